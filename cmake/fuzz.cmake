@@ -3,9 +3,7 @@ option(INGOT_FUZZ "Build the libFuzzer program, which needs Clang and INGOT_SANI
 
 set(fuzz_sources tests/fuzz/targets.c tests/fuzz/mutate.c)
 if(INGOT_FUZZ)
-  # Clang's pointer check also rejects null + 0, which is where an empty Array ends. GCC's, which
-  # the replay runs under, does not.
-  target_compile_options(ingot_core PUBLIC -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
+  target_compile_options(ingot_core PUBLIC -fsanitize=fuzzer-no-link)
   target_compile_definitions(ingot_core PUBLIC FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
   add_executable(fuzz ${fuzz_sources} tests/fuzz/libfuzzer.c)
   target_link_libraries(fuzz PRIVATE ingot_core -fsanitize=fuzzer)

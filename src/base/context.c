@@ -34,6 +34,7 @@ struct Context {
   Blob *blobs; // arena blocks are blobs too
   char *free_space;
   size_t free_bytes;
+  uint64_t taken_bytes, filler_bytes;
   jmp_buf *handler;
   FailureKind failure;
   const char *message;
@@ -72,6 +73,7 @@ void *blob_allocate(Context *ctx, size_t size) {
   if (blob->next)
     blob->next->previous = blob;
   ctx->blobs = blob;
+  ctx->taken_bytes += sizeof(Blob) + size;
   return blob + 1;
 }
 
@@ -100,6 +102,15 @@ void *allocate(Context *ctx, size_t count, size_t size) {
   ctx->free_space += bytes;
   ctx->free_bytes -= bytes;
   return object;
+}
+
+uint64_t memory_taken(const Context *ctx) { return ctx->taken_bytes; }
+
+bool memory_allow_filler(Context *ctx, uint64_t bytes) {
+  if (bytes > ((uint64_t)MAX_FILLER_MEBIBYTES << 20) - ctx->filler_bytes)
+    return false;
+  ctx->filler_bytes += bytes;
+  return true;
 }
 
 Mark memory_mark(const Context *ctx) {

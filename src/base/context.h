@@ -47,6 +47,14 @@ void *duplicate(Context *ctx, const void *bytes, size_t size) __attribute__((ret
 void *blob_allocate(Context *ctx, size_t size) __attribute__((returns_nonnull));
 void blob_free(Context *ctx, void *data);
 
+// All that has been allocated so far, whether or not it was freed since.
+uint64_t memory_taken(const Context *ctx);
+
+// Filler is data that a file implies without holding it, such as the zeros of a sparse constant.
+// Its total is limited, or a few bytes could ask for any amount of memory.
+enum { MAX_FILLER_MEBIBYTES = 1024 };
+bool memory_allow_filler(Context *ctx, uint64_t bytes);
+
 // Rewinding frees all that was allocated since the mark, of either kind. Nothing older may have
 // been freed meanwhile, nor have grown: an array, a map, a text, the subjects or the clean-ups.
 typedef struct {

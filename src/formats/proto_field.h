@@ -15,4 +15,14 @@ const void *field_value(const ProtobufCMessage *message, const FieldType *field,
 // Appends to a list, which only this function may have grown, or marks a single field as set.
 void *field_add(Context *ctx, ProtobufCMessage *message, const FieldType *field);
 
+// Two bytes of a file can make a struct of hundreds, so both readers limit the memory that they
+// take.
+typedef struct {
+  Context *ctx;
+  uint64_t ceiling;
+} ParseBudget;
+
+ParseBudget parse_budget(Context *ctx, Bytes file);
+void parse_budget_check(const ParseBudget *budget);
+
 #endif

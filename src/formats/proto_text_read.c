@@ -12,6 +12,11 @@
 #include "formats/proto_field.h"
 #include "formats/scanner.h"
 
+typedef struct {
+  Scanner scanner; // first, so that it leads back here
+  ParseBudget budget;
+} Reader;
+
 static void read_fields(Scanner *scanner, ProtobufCMessage *message, int closer, int depth);
 
 // The two's complement of an integer in [-most - 1, most], or in [0, most].
@@ -128,6 +133,7 @@ static void read_message(Scanner *scanner, ProtobufCMessage *message, int depth)
 
 static void read_value(Scanner *scanner, ProtobufCMessage *message, const FieldType *field,
                        int depth) {
+  parse_budget_check(&((Reader *)scanner)->budget);
   void *value = field_add(scanner->ctx, message, field);
   if (field->type != PROTOBUF_C_TYPE_MESSAGE) {
     read_scalar(scanner, field, value);
@@ -241,9 +247,9 @@ static void read_fields(Scanner *scanner, ProtobufCMessage *message, int closer,
 }
 
 void *proto_parse_text(Context *ctx, const MessageType *type, Bytes bytes) {
-  Scanner scanner = scanner_new(ctx, bytes);
+  Reader reader = {scanner_new(ctx, bytes), parse_budget(ctx, bytes)};
   ProtobufCMessage *message = proto_new(ctx, type);
-  read_fields(&scanner, message, SCAN_END, 0);
+  read_fields(&reader.scanner, message, SCAN_END, 0);
   return message;
 }
 

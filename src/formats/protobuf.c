@@ -10,6 +10,7 @@
 
 // A message field that comes again is merged by copying, which is quadratic unless it is bounded.
 enum { MAX_MERGES = 16 };
+enum { PARSE_GIBIBYTES = 2 };
 
 typedef struct {
   Context *ctx;
@@ -73,10 +74,28 @@ static void check_message(const Checker *checker, const MessageType *type, Bytes
   }
 }
 
-static void *allocate_for_library(void *ctx, size_t size) { return allocate(ctx, 1, size); }
+ParseBudget parse_budget(Context *ctx, Bytes file) {
+  const uint64_t allowed = ((uint64_t)PARSE_GIBIBYTES << 30) + 2 * (uint64_t)file.size;
+  return (ParseBudget){ctx, memory_taken(ctx) + allowed};
+}
 
-static void free_for_library(void *ctx, void *memory) {
-  (void)ctx;
+void parse_budget_check(const ParseBudget *budget) {
+  if (memory_taken(budget->ctx) > budget->ceiling)
+    fail(budget->ctx,
+         "it has too many fields: once it is read, it would take more than %d GiB and twice its "
+         "size",
+         PARSE_GIBIBYTES);
+}
+
+static void *allocate_for_library(void *argument, size_t size) {
+  const ParseBudget *budget = argument;
+  void *memory = allocate(budget->ctx, 1, size);
+  parse_budget_check(budget);
+  return memory;
+}
+
+static void free_for_library(void *budget, void *memory) {
+  (void)budget;
   (void)memory;
 }
 
@@ -94,7 +113,8 @@ static void check_size(Context *ctx, size_t size) {
 void *proto_parse_binary(Context *ctx, const MessageType *type, Bytes bytes) {
   check_size(ctx, bytes.size);
   check_message(&(Checker){ctx, bytes.data}, type, bytes, 0);
-  ProtobufCAllocator allocator = {allocate_for_library, free_for_library, ctx};
+  ParseBudget budget = parse_budget(ctx, bytes);
+  ProtobufCAllocator allocator = {allocate_for_library, free_for_library, &budget};
   void *message = protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.data);
   if (!message)
     fail(ctx, "damaged protocol buffer: it is not a valid %s", type->short_name);

@@ -7,8 +7,6 @@
 #include "formats/proto_field.h"
 #include "formats/wire.h"
 
-// What a short list of values may be stretched to.
-enum { MAX_PADDED_BYTES = 1 << 30 };
 enum { REFERENCE_TYPES_FROM = 100 };
 
 typedef struct {
@@ -187,9 +185,11 @@ static TfTensor from_list(Context *ctx, const TensorProto *proto, const Shape *s
   DataType type = tf_type_base(proto->dtype);
   int64_t bytes = tf_tensor_bytes(ctx, type, shape);
   int64_t count = shape_count(shape), listed = listed_count(proto), size = tf_type_size(type);
-  if (listed < count && bytes > MAX_PADDED_BYTES)
-    fail(ctx, "%" PRId64 " values stand for all of %s[%s], which is over the limit of %d MiB",
-         listed, tf_type_name(type), shape_string(ctx, shape), MAX_PADDED_BYTES >> 20);
+  if (listed < count && !memory_allow_filler(ctx, (uint64_t)(bytes - listed * size)))
+    fail(ctx,
+         "%" PRId64
+         " values stand for all of %s[%s], and a model's constants may leave out at most %d MiB",
+         listed, tf_type_name(type), shape_string(ctx, shape), MAX_FILLER_MEBIBYTES);
   char *data = allocate(ctx, 1, (size_t)bytes);
   for (int64_t i = 0; listed && i < count; i++)
     if (i < listed)

@@ -4,8 +4,6 @@
 #include "formats/tflite.h"
 #include "formats/wire.h"
 
-enum { MAX_DENSE_BYTES = 1 << 30 };
-
 // One level of a sparse tensor's tree. It runs along an axis, or across the inside of a block.
 typedef struct {
   bool is_compressed;
@@ -96,8 +94,10 @@ static void place(Sparse *s, int depth, int64_t parent, int64_t offset) {
 
 static const void *densify(Context *ctx, const LiteTensor *tensor, Bytes stored) {
   const size_t size = tensor_bytes(tensor->dtype, &tensor->shape);
-  if (size > MAX_DENSE_BYTES)
-    fail_as(ctx, FAILURE_UNSUPPORTED, "it is sparse, and would take more than 1 GiB when dense");
+  if (size > stored.size && !memory_allow_filler(ctx, size - stored.size))
+    fail_as(ctx, FAILURE_UNSUPPORTED,
+            "it is sparse, and a model's constants may leave out at most %d MiB",
+            MAX_FILLER_MEBIBYTES);
   Sparse sparse = {ctx, .element_size = (size_t)dtype_size(tensor->dtype), .stored = stored};
   read_levels(&sparse, tensor);
   sparse.dense = blob_allocate(ctx, size);

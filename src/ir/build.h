@@ -12,6 +12,8 @@
 #include "base/map.h"
 #include "ir/ir.h"
 
+enum { MAX_NODES = 4000000 }; // from one builder
+
 typedef struct {
   Context *ctx;
   Program *program;
@@ -23,11 +25,14 @@ typedef struct {
   Map errors;             // from a message to its index
   Text key;               // scratch
   int64_t fold_allowance; // the work that folding may still do
+  int64_t node_count;     // that it was asked to add
   int depth;              // of rewrites that look through chains of nodes
 } Builder;
 
 // Starts a new, empty body for the program.
 Builder *builder_new(Program *program);
+// Frees what only the making of more nodes would need. The body stays.
+void builder_finish(Builder *b);
 
 // Any op but PARAM, WHILE and CASE, from its parts; the calls below come down to this. Settings
 // held by pointer are copied. A CHECK that always holds gives its condition.
@@ -36,6 +41,8 @@ Node *ir_node(Builder *b, Op op, DType dtype, const Shape *shape, Node *const *o
 
 // The node's value, if it depends on constants alone and is within the limit on folding.
 bool ir_value(Builder *b, Node *node, Tensor *value);
+// Why ir_value() has no value for the node, as the end of a sentence about it.
+const char *ir_why_unknown(const Node *node);
 
 // Leaves.
 Node *ir_param(Builder *b, DType dtype, Shape shape); // the next one of the current region

@@ -117,19 +117,21 @@ static void run_step(Builder *b, const Recipe *recipe, Step *step) {
   }
 }
 
+static void *follow_recipe(Builder *b, const Recipe *recipe) {
+  b->fold_allowance -= (int64_t)recipe->work;
+  for (int i = 0; i < recipe->steps.count; i++)
+    run_step(b, recipe, recipe->steps.items[i]);
+  for (int i = 0; i < recipe->steps.count - 1; i++)
+    blob_free(b->ctx, recipe->steps.items[i]->value);
+  return LAST(recipe->steps)->value;
+}
+
 // The value of a constant node in a new blob, or null if that would be too much work.
 static void *compute(Builder *b, const Node *root, int64_t allowance) {
   Recipe recipe = {0};
-  if (!find_recipe(b, root, (double)max64(allowance, FREE_WORK), &recipe))
-    return NULL;
-  b->fold_allowance -= (int64_t)recipe.work;
-  void *value = NULL;
-  for (int i = 0; i < recipe.steps.count; i++) {
-    run_step(b, &recipe, recipe.steps.items[i]);
-    value = recipe.steps.items[i]->value;
-  }
-  for (int i = 0; i < recipe.steps.count - 1; i++)
-    blob_free(b->ctx, recipe.steps.items[i]->value);
+  const bool is_affordable = find_recipe(b, root, (double)max64(allowance, FREE_WORK), &recipe);
+  void *value = is_affordable ? follow_recipe(b, &recipe) : NULL;
+  map_clear(b->ctx, &recipe.by_node);
   return value;
 }
 
@@ -150,6 +152,10 @@ bool ir_value(Builder *b, Node *node, Tensor *value) {
   }
   *value = (Tensor){node->dtype, node->shape, data};
   return true;
+}
+
+const char *ir_why_unknown(const Node *node) {
+  return node->is_constant ? "is past the limit on folding constants" : "depends on data";
 }
 
 // The leaf that a few views lead to, or null if the node was left unfolded for a reason.

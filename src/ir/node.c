@@ -15,6 +15,8 @@ Builder *builder_new(Program *program) {
   return b;
 }
 
+void builder_finish(Builder *b) { map_clear(b->ctx, &b->shared); }
+
 // Room for the settings that a draft holds by pointer.
 typedef union {
   Permutation permutation;
@@ -154,8 +156,8 @@ static Node *remember(Builder *b, const Node *draft, Node *node) {
 
 static Node *add_node(Builder *b, const Node *draft) {
   Context *ctx = b->ctx;
-  if (b->program->id_count == INT32_MAX)
-    fail_as(ctx, FAILURE_UNSUPPORTED, "the program has too many nodes");
+  if (++b->node_count > MAX_NODES || b->program->id_count == INT32_MAX)
+    fail_as(ctx, FAILURE_UNSUPPORTED, "the model lowers to more than %d nodes", MAX_NODES);
   Node *node = duplicate(ctx, draft, sizeof *draft);
   node->id = b->program->id_count++;
   node->origins = b->origins;

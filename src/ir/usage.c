@@ -13,6 +13,7 @@ typedef struct {
   Binding *bindings;
   Node **pending; // live, with operands still to mark
   int pending_count;
+  size_t operand_count; // of all nodes
 } Search;
 
 int control_width(const Node *control) {
@@ -34,7 +35,7 @@ static void mark_operand(Search *s, Node *user, int index) {
   Node *operand = user->operands[index];
   Nodes *users = &s->of[operand->id].users;
   if (users->count == 0 || LAST(*users) != user)
-    PUSH(s->ctx, users, user);
+    users->items[users->count++] = user;
   mark(s, operand);
 }
 
@@ -77,7 +78,8 @@ static void mark_sources(Search *s, Node *node) {
   }
 }
 
-// Binds parameters, and marks checks with the loops and cases around them. Says if it found one.
+// Binds parameters, counts readers, and marks checks with the loops and cases around them. Says if
+// it found one.
 static bool prepare(Search *s, const Region *region, Node *owner) {
   for (int i = 0; i < region->params.count; i++)
     s->bindings[region->params.items[i]->id] = (Binding){owner, i};
@@ -85,6 +87,9 @@ static bool prepare(Search *s, const Region *region, Node *owner) {
   for (int i = 0; i < region->nodes.count; i++) {
     Node *node = region->nodes.items[i];
     bool checks = node->op == OP_CHECK;
+    for (int j = 0; j < node->operand_count; j++)
+      s->of[node->operands[j]->id].users.capacity++;
+    s->operand_count += (size_t)node->operand_count;
     if (node->region_count)
       s->of[node->id].needed = NEW_ARRAY(s->ctx, bool, control_width(node));
     for (int j = 0; j < node->region_count; j++)
@@ -96,14 +101,24 @@ static bool prepare(Search *s, const Region *region, Node *owner) {
   return any_checks;
 }
 
-static void list_live(Context *ctx, Usage *usage, const Region *region) {
+// Gives each node's list of users its part of one blob, which it returns.
+static Node **make_room_for_users(Search *s) {
+  Node **room = (Node **)blob_allocate(s->ctx, s->operand_count * sizeof(Node *)), **next = room;
+  for (int id = 0; id < s->program->id_count; id++) {
+    s->of[id].users.items = next;
+    next += s->of[id].users.capacity;
+  }
+  return room;
+}
+
+static void list_live(Usage *usage, const Region *region) {
   for (int i = 0; i < region->nodes.count; i++) {
     Node *node = region->nodes.items[i];
     if (!use_of(usage, node)->live)
       continue;
     for (int j = 0; j < node->region_count; j++)
-      list_live(ctx, usage, node->regions[j]);
-    PUSH(ctx, &usage->nodes, node);
+      list_live(usage, node->regions[j]);
+    usage->nodes.items[usage->nodes.count++] = node;
   }
 }
 
@@ -116,6 +131,7 @@ Usage usage_find(const Program *program) {
               .bindings = blob_allocate(ctx, ids * sizeof(Binding)),
               .pending = (Node **)blob_allocate(ctx, ids * sizeof(Node *))};
   prepare(&s, program->body, NULL);
+  Node **users = make_room_for_users(&s);
   for (int i = 0; i < program->outputs.count; i++)
     mark_result(&s, program->body, i);
   for (int i = 0; i < program->variables.count; i++)
@@ -124,15 +140,16 @@ Usage usage_find(const Program *program) {
   while (s.pending_count)
     mark_sources(&s, s.pending[--s.pending_count]);
   blob_free(ctx, s.bindings);
-  blob_free(ctx, (void *)s.pending);
 
-  Usage usage = {.of = s.of};
-  list_live(ctx, &usage, program->body);
+  Usage usage = {.nodes = {s.pending, .capacity = program->id_count}, .of = s.of, .users = users};
+  list_live(&usage, program->body);
   return usage;
 }
 
 void usage_free(Context *ctx, Usage *usage) {
+  blob_free(ctx, (void *)usage->nodes.items);
   blob_free(ctx, usage->of);
+  blob_free(ctx, (void *)usage->users);
   *usage = (Usage){0};
 }
 

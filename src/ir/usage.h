@@ -16,8 +16,9 @@ typedef struct {
 } Use;
 
 typedef struct {
-  Nodes nodes; // the live ones but parameters, each after its operands and its regions' nodes
-  Use *of;     // by id
+  Nodes nodes;  // the live ones but parameters, each after its operands and its regions' nodes
+  Use *of;      // by id
+  Node **users; // holds every node's list
 } Usage;
 
 Usage usage_find(const Program *program);

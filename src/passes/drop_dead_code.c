@@ -4,6 +4,8 @@
 #include "passes/rewrite.h"
 
 static void drop_dead_state(Program *program) {
+  if (!program->variables.count)
+    return;
   Usage usage = usage_find(program);
   Region *body = program->body;
   Node **params = body->params.items + program->inputs.count;

@@ -126,6 +126,7 @@ static void rebuild(Run *run, Program *program) {
       result = old->params.items[program->inputs.count + i - program->outputs.count];
     PUSH(r->ctx, &program->body->results, new_value(r, result));
   }
+  builder_finish(r->b);
   blob_free(r->ctx, (void *)r->values);
 }
 

@@ -7,7 +7,10 @@
 
 #include "base/integer.h"
 
-enum { MOST_FOR_EVERY_ORDER = 4000 }; // orders other than by time take quadratic time
+enum {
+  MOST_FOR_EVERY_ORDER = 4000, // orders other than by time take quadratic time
+  MOST_TRACKED = 1000,         // so would that one, if it followed any number of live slots
+};
 
 typedef struct {
   Buffer *buffer;
@@ -91,6 +94,21 @@ static int64_t tightest_gap(const Slot *slot, Slot *const *placed, int count) {
   return best >= 0 ? best : start;
 }
 
+// Puts one slot, which covers them and lives as long as any, in place of the lower half of
+// `placed`.
+static int merge_lower_half(Context *ctx, Slot **placed, int count) {
+  const int half = count / 2;
+  Slot *cover = duplicate(ctx, placed[0], sizeof(Slot));
+  for (int i = 1; i < half; i++) {
+    cover->bytes = max64(cover->bytes, placed[i]->offset + placed[i]->bytes - cover->offset);
+    cover->last = (int)max64(cover->last, placed[i]->last);
+  }
+  placed[0] = cover;
+  for (int i = half; i < count; i++)
+    placed[i - half + 1] = placed[i];
+  return count - half + 1;
+}
+
 static int64_t place_all(Context *ctx, Slot *slots, int count, Slot **placed, bool by_time) {
   int64_t size = 0;
   int active = 0;
@@ -99,6 +117,8 @@ static int64_t place_all(Context *ctx, Slot *slots, int count, Slot **placed, bo
     for (int i = 0; i < active; i++)
       if (!by_time || placed[i]->last >= slot->first)
         placed[kept++] = placed[i];
+    if (by_time && kept > MOST_TRACKED)
+      kept = merge_lower_half(ctx, placed, kept);
     slot->offset = tightest_gap(slot, placed, kept);
     size = max64(size, checked_add(ctx, slot->offset, slot->bytes));
     active = kept + 1;

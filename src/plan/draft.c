@@ -11,6 +11,9 @@ Draft draft_new(Planner *planner, KernelKind kind, const char *name, Cuts cuts) 
                      .range = 1,
                      .origins = planner->origins};
   Draft draft = {.planner = planner, .kernel = kernel, .cuts = cuts, .inner = 1, .repeat = 1};
+  draft.layouts = planner->spare_layouts;
+  draft.layouts.count = 0;
+  planner->spare_layouts = (Layouts){0};
   PUSH(planner->ctx, &kernel->operands, (Operand){.name = "y"});
   PUSH(planner->ctx, &draft.layouts, (Layout){0});
   return draft;
@@ -295,6 +298,8 @@ void draft_finish(Draft *draft) {
                 op_info(operations.items[i]->op)->name);
   kernel->description = text_string(&description);
   add_kernel(draft->planner, kernel);
+  map_clear(draft->planner->ctx, &draft->terms);
+  draft->planner->spare_layouts = draft->layouts;
 
   if (draft->home.buffer) {
     Buffer *y = kernel->operands.items[OPERAND_Y].buffer;

@@ -14,6 +14,8 @@ typedef struct {
   Layout layout;
 } Access;
 
+typedef Array(Layout) Layouts;
+
 // Element-wise nodes and reshapes that one expression computes.
 typedef struct {
   const Node *root;
@@ -40,6 +42,8 @@ typedef struct {
   const Cpu *cpu;
   WeightPool *pool;
   Map weights_by_address; // spares an unrolled loop the hashing of its weights at every step
+  Text key;               // scratch, for that map and the pool's
+  Layouts spare_layouts;  // the last finished draft's, whose room the next one takes
   int64_t weight_bytes;   // of the whole program, which tells whether they stay in cache
   Fate *fates;            // by node id
   Schedule *schedule;
@@ -75,9 +79,9 @@ typedef struct {
   Planner *planner;
   Kernel *kernel;
   Cuts cuts;
-  Array(Layout) layouts; // of each operand, over the row-major index of the kernel's space
-  Access home;           // where the result belongs, if y had to be elsewhere
-  Map terms;             // by node
+  Layouts layouts; // of each operand, over the row-major index of the kernel's space
+  Access home;     // where the result belongs, if y had to be elsewhere
+  Map terms;       // by node
   Term *folded;
   int64_t inner, repeat; // see draft_repeat()
 } Draft;

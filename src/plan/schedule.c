@@ -228,6 +228,7 @@ Schedule *schedule_program(const Program *program, PlanOptions options, WeightPo
       .options = options,
       .cpu = options.cpu,
       .pool = pool,
+      .key = text_new(ctx),
       .weight_bytes = constant_bytes(body),
       .fates = NEW_ARRAY(ctx, Fate, program->id_count),
       .schedule = schedule,
@@ -250,5 +251,6 @@ Schedule *schedule_program(const Program *program, PlanOptions options, WeightPo
   }
   schedule_nodes(&planner, body);
   store_results(&planner, body, results);
+  map_clear(ctx, &planner.weights_by_address);
   return schedule;
 }

@@ -15,22 +15,23 @@ static const char *describe(Planner *planner, const char *form) {
   return origins ? format(planner->ctx, "%s for %s", form, origins->items[0]->name) : form;
 }
 
-// `source` stands for the constant's data: it is their address, or their hash.
-static Text weight_key(Context *ctx, uint64_t source, const Weight *weight, const Buffer *constant,
-                       Bytes recipe) {
+// `source` stands for the constant's data: it is their address, or their hash. The key is good
+// until the next is made.
+static Text weight_key(Planner *planner, uint64_t source, const Weight *weight,
+                       const Buffer *constant, Bytes recipe) {
   uint64_t identity[] = {source, (uint64_t)constant->count, constant->dtype,
                          (uint64_t)weight->count};
-  Text key = text_new(ctx);
-  text_append(&key, identity, sizeof identity);
-  text_append(&key, recipe.data, recipe.size);
-  return key;
+  planner->key.size = 0;
+  text_append(&planner->key, identity, sizeof identity);
+  text_append(&planner->key, recipe.data, recipe.size);
+  return planner->key;
 }
 
 static Weight *pooled_weight(Planner *planner, Weight weight, const Buffer *constant,
                              Bytes recipe) {
   Context *ctx = planner->ctx;
   size_t bytes = (size_t)buffer_bytes(constant);
-  Text key = weight_key(ctx, hash_bytes(constant->data, bytes, 0), &weight, constant, recipe);
+  Text key = weight_key(planner, hash_bytes(constant->data, bytes, 0), &weight, constant, recipe);
   Weight *known = map_get_bytes(&planner->pool->by_content, key.data, key.size);
   if (known && !memcmp(((const Derivation *)known->recipe)->data, constant->data, bytes))
     return known;
@@ -46,10 +47,12 @@ static Weight *pooled_weight(Planner *planner, Weight weight, const Buffer *cons
 }
 
 Weight *derived_weight(Planner *planner, Weight weight, const Buffer *constant, Bytes recipe) {
-  Text key = weight_key(planner->ctx, (uintptr_t)constant->data, &weight, constant, recipe);
+  const uintptr_t address = (uintptr_t)constant->data;
+  Text key = weight_key(planner, address, &weight, constant, recipe);
   Weight *found = map_get_bytes(&planner->weights_by_address, key.data, key.size);
   if (!found) {
     found = pooled_weight(planner, weight, constant, recipe);
+    key = weight_key(planner, address, &weight, constant, recipe);
     map_put_bytes(planner->ctx, &planner->weights_by_address, key.data, key.size, found);
   }
   return found;

@@ -11,6 +11,8 @@ Frame *frame_new(Graph *graph) {
 }
 
 void frame_begin(Frame *f, Program *program) {
+  if (f->b)
+    builder_finish(f->b);
   f->b = builder_new(program);
   f->left_out.count = 0;
   state_begin(&f->state, f->b);
@@ -73,6 +75,9 @@ Value edge_value(Frame *f, Edge edge) {
 }
 
 // Running a step
+
+// One with many inputs or outputs counts as several.
+enum { VALUES_TO_A_STEP = 4 };
 
 typedef struct {
   Frame *f;
@@ -139,6 +144,7 @@ static void lower(Context *ctx, void *argument) {
     else
       call_lower(&call);
     step->values = call.outputs;
+    f->steps_run += call.outputs.count / VALUES_TO_A_STEP;
   }
 }
 
@@ -192,7 +198,8 @@ static void try_lowering(Run *run) {
 
 static void run_step(Frame *f, Step *step) {
   f->step = step;
-  if (++f->steps_run > MAX_STEPS_RUN)
+  f->steps_run += 1 + step->inputs.count / VALUES_TO_A_STEP;
+  if (f->steps_run > MAX_STEPS_RUN)
     pass_limit(f, "the count of nodes lowered", MAX_STEPS_RUN);
   if (step->kind == STEP_BOUND)
     return;

@@ -6,7 +6,7 @@
 #include "tf/schedule.h"
 #include "tf/state.h"
 
-enum { MAX_NESTING = 32, MAX_STEPS_RUN = 10000000 };
+enum { MAX_NESTING = 32, MAX_STEPS_RUN = 5000000 };
 
 // What a step held before a routine ran it again.
 typedef struct {

@@ -321,6 +321,10 @@ static void link_node(Graph *graph, Step *step) {
   Scope *callee = step->is_call ? expand(graph, step) : NULL;
   Edges *inputs = callee ? &callee->passed : &step->inputs;
   Steps *controls = callee ? &callee->start->controls : &step->controls;
+  graph->edge_count += step->def->n_input;
+  if (graph->edge_count > MAX_GRAPH_EDGES)
+    fail(ctx, "the graph has more than %d edges once its functions are written out",
+         MAX_GRAPH_EDGES);
   for (size_t i = 0; i < step->def->n_input; i++) {
     const Edge edge = resolve(graph, step, step->def->input[i]);
     if (step->def->input[i][0] == '^')

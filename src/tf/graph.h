@@ -11,7 +11,7 @@
 #include "tf/node_def.h"
 #include "tf/ops/table.h"
 
-enum { MAX_GRAPH_STEPS = 1000000, MAX_CALL_DEPTH = 200 };
+enum { MAX_GRAPH_STEPS = 1000000, MAX_GRAPH_EDGES = 10000000, MAX_CALL_DEPTH = 200 };
 
 typedef struct Step Step;
 typedef struct Scope Scope;
@@ -84,7 +84,7 @@ typedef struct {
   Scope *top;
   Map signatures; // the OpDefs that the model carries, by name
   int step_count;
-  size_t path_bytes;
+  size_t edge_count, path_bytes;
   int64_t last_mark;
 } Graph;
 

@@ -338,10 +338,10 @@ static void add_notes(const Import *im) {
 static void add_warnings(const Import *im, Strings *warnings) {
   Context *ctx = im->ctx;
   Usage usage = usage_find(im->program);
-  Node **variables = im->program->body->params.items + im->program->inputs.count;
   for (int i = 0; i < im->cells.count; i++) {
     const Step *step = im->cells.items[i]->step;
-    if (im->cells.items[i]->kind == CELL_SEED && use_of(&usage, variables[i])->live)
+    const Node *variable = im->program->body->params.items[im->program->inputs.count + i];
+    if (im->cells.items[i]->kind == CELL_SEED && use_of(&usage, variable)->live)
       PUSH(ctx, warnings,
            format(ctx,
                   "an output depends on %s at '%s', which draws new random numbers on each run; "
@@ -389,6 +389,7 @@ Program *tf_lower(Context *ctx, const TfModel *model, const Request *request, St
   }
   add_results(im);
   drop_unread_inputs(im);
+  builder_finish(im->f->b);
   add_notes(im);
   if (warnings)
     add_warnings(im, warnings);

@@ -423,9 +423,12 @@ static void lack_shape(Context *ctx, Input *input, const PartialShape *shape) {
 
 static void find_shape(const Search *s, const Wish *wish, Input *input) {
   const Feed *feed = &wish->feed;
+  const char *subject = format(s->ctx, "input '%s'", feed->name);
   PartialShape shape = {feed->has_shape, feed->shape};
   if (is_input(wish) && !wish->overrides) {
+    subject_push(s->ctx, subject);
     const PartialShape declared = declared_shape(s, wish);
+    subject_pop(s->ctx);
     if (!partial_merge(&shape, &declared))
       fail(s->ctx, "expected '%s' to have the shape %s, found %s", feed->name,
            shape_string(s->ctx, &declared.shape), shape_string(s->ctx, &feed->shape));
@@ -440,10 +443,12 @@ static void find_shape(const Search *s, const Wish *wish, Input *input) {
   if (input->took_batch)
     shape.shape.dims[0] = s->request->batch ? s->request->batch : 1;
   input->port.shape = shape.shape;
+  subject_push(s->ctx, subject);
   if (partial_is_known(&shape))
     shape_check(s->ctx, &shape.shape);
   else // unless the user says so, the first dimension need not be a batch
     lack_shape(s->ctx, input, s->request->batch ? &shape : &open);
+  subject_pop(s->ctx);
 }
 
 static Input input_for(const Search *s, const Wish *wish) {
@@ -459,8 +464,8 @@ static Input input_for(const Search *s, const Wish *wish) {
 }
 
 static void find_inputs(Search *s) {
-  const Map used = as_set(s->ctx, graph_reach(s->graph, output_roots(s), true));
-  const Map read = as_set(s->ctx, graph_reach(s->graph, output_roots(s), false));
+  Map used = as_set(s->ctx, graph_reach(s->graph, output_roots(s), true));
+  Map read = as_set(s->ctx, graph_reach(s->graph, output_roots(s), false));
   const bool is_whole_signature =
       !s->feeds_inside && !s->has_arrays && !s->request->config && !s->request->fetches.count;
   for (int i = 0; i < s->wishes.count; i++) {
@@ -474,6 +479,8 @@ static void find_inputs(Search *s) {
     PUSH(s->ctx, &s->found.inputs, input);
   }
   find_variables(s, &used);
+  map_clear(s->ctx, &used);
+  map_clear(s->ctx, &read);
 }
 
 Interface interface_find(Graph *graph, const Request *request) {

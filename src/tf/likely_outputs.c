@@ -73,7 +73,7 @@ Strings tf_likely_outputs(Context *ctx, const TfModel *model) {
       PUSH(ctx, list, graph->node[i]);
     }
   }
-  const Map fed = fed_nodes(ctx, graph, &users);
+  Map fed = fed_nodes(ctx, graph, &users);
 
   Strings by_promise[3] = {0};
   for (size_t i = 0; i < graph->n_node; i++) {
@@ -83,6 +83,8 @@ Strings tf_likely_outputs(Context *ctx, const TfModel *model) {
     const int rank = !map_get_pointer(&fed, def) ? 2 : is_loose_end(ctx, model, def);
     PUSH(ctx, &by_promise[rank], def->name);
   }
+  map_clear(ctx, &users);
+  map_clear(ctx, &fed);
   for (int i = 0; i < COUNT_OF(by_promise); i++)
     if (by_promise[i].count)
       return by_promise[i];

@@ -8,13 +8,13 @@
 
 // All members are of one type, so that the bytes of equal recipes are equal.
 typedef struct {
-  int64_t batch_axes;
-  Mode batch[MAX_MODES];
   int64_t offset, row_stride, column_stride; // of the source
   int64_t rows, columns;
   int64_t run, depth; // rows come in runs, each padded to a multiple of the depth
   int64_t width, last_width, matrix_count;
   int64_t winograd;
+  int64_t batch_axes;
+  Mode batch[MAX_MODES]; // last, so that a weight keeps only those in use
 } Recipe;
 
 static int64_t packed_rows(const Recipe *recipe) {
@@ -77,8 +77,9 @@ static Buffer *pack_constant(Planner *planner, const Buffer *constant, const Rec
              shape_string(planner->ctx, &SHAPE(recipe->rows, recipe->columns)), (int)recipe->width);
   Weight weight = {
       .dtype = constant->dtype, .count = count, .description = form, .fill = fill_packed};
+  const size_t size = offsetof(Recipe, batch) + (size_t)recipe->batch_axes * sizeof(Mode);
   packed->weight =
-      derived_weight(planner, weight, constant, (Bytes){(const uint8_t *)recipe, sizeof *recipe});
+      derived_weight(planner, weight, constant, (Bytes){(const uint8_t *)recipe, size});
   return packed;
 }
 

@@ -73,8 +73,8 @@ bool is_constant(const Call *c, int place) {
 }
 
 void refuse_data(const Call *c, int place) {
-  refuse(c, "its input '%s' depends on data, and must be known when compiling",
-         input_name(c, place));
+  refuse(c, "its input '%s' %s, and must be known when compiling", input_name(c, place),
+         ir_why_unknown(input(c, place)));
 }
 
 Tensor constant(const Call *c, int place) {

@@ -109,8 +109,8 @@ const int64_t *step_ints(const Step *s, int place, int64_t count) {
   if (!dtype_is_integer(x->dtype))
     fail_for_input(s, place, "integers");
   if (!ir_value(s->b, x, &value))
-    step_refuse(s, "its input '%s' depends on data, but must be known at compile time",
-                step_tensor(s, place)->name);
+    step_refuse(s, "its input '%s' %s, but must be known at compile time",
+                step_tensor(s, place)->name, ir_why_unknown(x));
   int64_t *ints = NEW_ARRAY(s->ctx, int64_t, count);
   for (int64_t i = 0; i < count; i++)
     ints[i] = element_as_int(value.dtype, value.data, i);
