@@ -66,6 +66,13 @@ def test_failing_compiler(place, words, script, message):
     place.assert_untouched()
 
 
+def test_a_parent_that_ignores_its_children(place):
+    compiler = place.compiler('for word; do last=$word; done; echo half > "$last"; exit 3')
+    ignore = {"preexec_fn": lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)}
+    assert "status 3" in refusal(*COMPILE, "--cc", compiler, **ignore, **place.options)
+    place.assert_untouched()
+
+
 def test_missing_compiler(place):
     assert "C compiler 'nocc'" in refusal(*COMPILE, "--cc", "nocc -O1", **place.options)
     assert "cannot find a C compiler" in refusal(*COMPILE, cwd=place.root, env={"PATH": "/none"})

@@ -1,8 +1,6 @@
-"""The manual holds together, and the README's example works."""
+"""The manual holds together. test_examples.py runs what it shows."""
 
 import re
-import shlex
-import shutil
 
 import pytest
 
@@ -26,18 +24,6 @@ def test_links_lead_somewhere(page):
 
 def test_readme_lists_every_page():
     assert set(PAGES) - links(README) == set()
-
-
-def test_readme_example(tmp_path):
-    commands, source = re.search(
-        r"```sh\n(ingot compile.*?)```\s+```c\n(.*?)```", README.read_text(), re.DOTALL
-    ).groups()
-    shutil.copytree(harness.ROOT / "examples", tmp_path / "examples")
-    (tmp_path / "app.c").write_text(source)
-    for line in commands.splitlines():
-        program, *words = shlex.split(line, comments=True)
-        harness.command(harness.INGOT if program == "ingot" else program, *words, cwd=tmp_path)
-    harness.command(tmp_path / "a.out")
 
 
 def test_man_page_has_every_command(prefix):

@@ -41,6 +41,8 @@ const char *program_find(Context *ctx, const char *name) {
   return NULL;
 }
 
+// A host that ignores SIGCHLD, or reaps every child itself, leaves no status to be had. The result
+// is then that of success, and callers find out from the files that they expected.
 static int reap(Process *process) {
   int status = 0;
   while (waitpid(process->id, &status, 0) < 0 && errno == EINTR)
@@ -80,11 +82,15 @@ static char *const *environment_for(Context *ctx, const char *scratch) {
 static int spawn(pid_t *id, char *const *arguments, char *const *environment, int channel) {
   posix_spawn_file_actions_t files;
   posix_spawnattr_t attributes;
-  sigset_t none;
+  sigset_t none, restored;
   sigemptyset(&none);
+  sigemptyset(&restored);
+  sigaddset(&restored, SIGCHLD); // a compiler's driver waits for children of its own
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+  posix_spawnattr_setsigdefault(&attributes, &restored);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   posix_spawn_file_actions_init(&files);
   bool ready =
       posix_spawn_file_actions_adddup2(&files, channel, STDOUT_FILENO) == 0 &&

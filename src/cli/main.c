@@ -139,6 +139,7 @@ static int report_failure(Cli *cli) {
 }
 
 int main(int count, char **words) {
+  signal(SIGCHLD, SIG_DFL); // if our parent ignored it, the C compiler's exit status would be lost
   signal(SIGXFSZ, SIG_IGN); // a file past its size limit is then a failed write, and is removed
   Invocation invocation = {{.ctx = context_create(), .job = ingot_job_new()}, words, count};
   Cli *cli = &invocation.cli;

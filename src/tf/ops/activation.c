@@ -152,6 +152,7 @@ static Node *activation_gradient(const Call *c, Node *gradient, Node *x) {
 }
 
 static void lower_activation_gradient(Call *c) {
+  input_shaped(c, 1, input(c, 0)->shape);
   give(c, activation_gradient(c, input_wide(c, 0), input_wide(c, 1)));
 }
 
@@ -173,6 +174,7 @@ static Node *slope_at_output(Builder *b, int function, Node *y) {
 }
 
 static void lower_output_gradient(Call *c) {
+  input_shaped(c, 1, input(c, 0)->shape);
   give(c, ir_mul(c->b, slope_at_output(c->b, variant(c), input_float(c, 0)), input_float(c, 1)));
 }
 

@@ -28,6 +28,9 @@ static Window read_window(const Call *c, const Shape *input, const Node *filter)
          "expected a filter for %" PRId64 " channels or an equal share of them, found shape %s",
          channels, shape_string(c->ctx, &filter->shape));
   Window window = {.groups = channels / group_size};
+  if (has_attribute(c, "groups") && attribute_int(c, "groups") != window.groups)
+    fail(c->ctx, "expected 'groups' to be %" PRId64 ", as the filter's shape %s implies",
+         window.groups, shape_string(c->ctx, &filter->shape));
   for (int i = 0; i < rank - 2; i++)
     window.size[i] = dimension(filter, i);
   read_spatial_attribute(c, "strides", rank, window.stride);

@@ -53,6 +53,7 @@ static Node *sample(Builder *b, const Sampler *s, Node *y, Node *x, bool nearest
 static Node *read_images(const Call *c, bool nearest) {
   Node *x = input_of_rank(c, 0, 4);
   checked_range(c, "the number of pixels", shape_product(&x->shape, 0, 3), 0, INT32_MAX);
+  checked_range(c, "the area of an image", shape_product(&x->shape, 1, 3), 1, INT32_MAX);
   return nearest ? x : ir_convert(c->b, x, DT_F32);
 }
 
