@@ -134,6 +134,8 @@ typedef struct {
 // less accuracy than 1 and 2, which serve no better once multiplies are fused.
 #define WINOGRAD_NEAR 0.625
 #define WINOGRAD_FAR 1.5
+// An integer filter's points are shifted left by this much, and its sums back again.
+enum { WINOGRAD_SHIFT = 2 };
 
 typedef enum {
   KERNEL_MAP,

@@ -32,6 +32,7 @@ typedef struct {
   Group *group;        // that computes it
   Group *element;      // of a reduction
   Access *home;        // where it is, or will be
+  int winograd;        // the size of a convolution's tiles; 0 for the direct sum
   Access *padded;      // a convolution's input, with its padding
 } Fate;
 
@@ -51,6 +52,9 @@ typedef struct {
   Block *block;           // where steps go
   const Origins *origins; // of the node in hand
 } Planner;
+
+// algorithm.c
+void choose_algorithms(Planner *planner);
 
 // fuse.c
 void fuse(Planner *planner, const Region *region);
@@ -158,7 +162,8 @@ void plan_contraction(Draft *draft, const Group *group, Access y, const Factors 
 // kernels/tile.c
 void choose_tiles(const Draft *draft, int batch_axes);
 void choose_blocks(const Draft *draft, int batch_axes);
-double contraction_cycles(const Cpu *cpu, int64_t rows, int64_t depth, int64_t columns);
+double contraction_cycles(const Cpu *cpu, Product product, int64_t rows, int64_t depth,
+                          int64_t columns);
 
 // kernels/pack.c
 enum { SHARED_PANEL_WIDTH = 16 }; // when several plans read the same weights
@@ -167,9 +172,11 @@ void pack_weights(Draft *draft, const Factors *factors);
 void cancel_x_offset(Draft *draft, const Factors *factors);
 
 // kernels/winograd.c
-int winograd_size(const Planner *planner, const Node *conv); // 0 where it does not pay
-// The points of a [3, 3, count] filter, as a blob of [size + 2, size + 2, count].
-float *winograd_filter(Context *ctx, const float *filter, int size, int64_t count);
+DType winograd_point_dtype(DType dtype); // of both factors, for tensors or sums of this type
+double winograd_transform_cycles(const Cpu *cpu, int size, int64_t channels); // of one tile
+// The points of a [3, 3, count] filter of float32 or int8, as a blob of [size + 2, size + 2,
+// count].
+void *winograd_filter(Context *ctx, DType point_dtype, const void *filter, int size, int64_t count);
 void plan_winograd(Planner *planner, const Group *group, Access padded, const Shape *shape);
 
 // kernels/slide.c, reduce.c and plain.c

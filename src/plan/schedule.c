@@ -234,6 +234,7 @@ Schedule *schedule_program(const Program *program, PlanOptions options, WeightPo
       .schedule = schedule,
       .block = &schedule->body,
   };
+  choose_algorithms(&planner);
   fuse(&planner, body);
 
   int inputs = program->inputs.count, outputs = program->outputs.count;

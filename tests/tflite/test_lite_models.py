@@ -8,7 +8,9 @@ import zipfile
 import lite
 import numpy as np
 import pytest
+import quantized_cases as quantized
 import stateful_cases as stateful
+from plain_cases import strides
 
 import harness
 
@@ -153,3 +155,36 @@ def test_a_converted_loop_that_fills_a_list():
     functions = [running.get_concrete_function()]
     content = tf.lite.TFLiteConverter.from_concrete_functions(functions).convert()
     lite.compare(content, {"x": np.linspace(-1, 1, 18, dtype=F32).reshape(6, 3)})
+
+
+def wide_convolutions(dtype):
+    """3x3 layers of odd sizes, beside enough other weights for them to be allowed to grow."""
+    model = lite.Model()
+    g = model.main
+    for height, width, channels, outputs, padding in [(19, 22, 33, 41, 0), (23, 16, 48, 24, 1)]:
+        x = g.input(dtype, (2, height, width, channels), *quantized.coding(g, dtype, 1))
+        inputs = [x, *quantized.parameters(g, x, (outputs, 3, 3, channels))]
+        gives = quantized.like(g, dtype, 16)
+        g.case("CONV_2D", inputs, "Conv2D", gives, **strides(1, 1, padding))
+
+    # The largest sums that there can be, with as many channels as the algorithm takes.
+    limits, channels = np.iinfo(dtype), 1827
+    x = g.feed(np.full((1, 12, 12, channels), limits.max, dtype), 1.0, 0)
+    extremes = np.resize(np.array([limits.min, limits.max], dtype), 32)
+    filters = np.broadcast_to(extremes[:, None, None, None], (32, 3, 3, channels))
+    zero = 128 * (dtype == "uint8")
+    inputs = [x, g.constant(filters, 1.0, zero), g.constant(np.zeros(32, np.int32), 1.0)]
+    g.case("CONV_2D", inputs, "Conv2D", (dtype, 2.0**22.1, zero), **strides(1, 1, lite.SAME))
+
+    g.case("GATHER", [g.weights(dtype, (1 << 17, 64), 1.0), g.input("int32", (9,), span=(0, 99))])
+    return model
+
+
+@pytest.mark.parametrize(("dtype", "cpu"), [("int8", "native"), ("uint8", "generic")])
+def test_winograd_on_integers_is_exact(dtype, cpu, tmp_path):
+    model = wide_convolutions(dtype)
+    lite.check(model, "--exact", "--cpu", cpu, "--threads", "2")
+    profile = harness.ingot(
+        "bench", model.save(tmp_path), "--cpu=generic", "--profile", "--seconds=0.01"
+    )
+    assert profile.stdout.count("as Winograd's products") == 3

@@ -20,7 +20,18 @@ static const char *scaled(Printer *p, double scale, const char *a, const char *b
   return format(p->ctx, "vf_fma(%s, %s, %s)", factor(p, scale), a, b);
 }
 
+static DType operand_dtype(const Printer *p, int operand) {
+  return p->kernel->operands.items[operand].dtype;
+}
+
+// What the transform computes in. Integers come only with F(2, 3), which needs no factors.
+static DType line_dtype(const Printer *p) {
+  return dtype_is_float(operand_dtype(p, OPERAND_X)) ? DT_F32 : DT_I32;
+}
+
 static const char *binary(Printer *p, const char *a, char op, const char *b) {
+  if (line_dtype(p) == DT_I32) // these wrap, as a sum's parts may
+    return format(p->ctx, "%s(%s, %s)", op == '+' ? "vi_add" : "vi_sub", a, b);
   return format(p->ctx, "%s %c %s", a, op, b);
 }
 
@@ -47,8 +58,8 @@ static Line to_points(Printer *p, const Line *line) {
 // Output i is the sum of each point's value times the point to the power i.
 static Line from_points(Printer *p, const Line *line) {
   const char *const *m = line->at;
-  const char *sum = define(p, DT_F32, binary(p, m[1], '+', m[2]));
-  const char *difference = define(p, DT_F32, binary(p, m[1], '-', m[2]));
+  const char *sum = define(p, line_dtype(p), binary(p, m[1], '+', m[2]));
+  const char *difference = define(p, line_dtype(p), binary(p, m[1], '-', m[2]));
   if (p->kernel->as.winograd.size == 2)
     return (Line){{binary(p, m[0], '+', sum), binary(p, difference, '+', m[3])}};
   const double a = WINOGRAD_NEAR, b = WINOGRAD_FAR;
@@ -87,14 +98,15 @@ static Tile open_tiles(Printer *p, int transformed) {
 static void print_columns(Printer *p, const Tile *tile, Cursor x, const int64_t *strides,
                           int64_t channels, bool forwards) {
   int rows = forwards ? tile->side : tile->side - 2;
-  line(p->code, "vf half[%d][%d];", rows, tile->side);
+  line(p->code, "%s half[%d][%d];", vector_type(line_dtype(p)), rows, tile->side);
   open_rolled_loop(p, "j", tile->side);
   x = cursor_fix(p, cursor_move(p, x, "j", 0, strides[AXIS_COLUMN]), OPERAND_X);
   Line column = {0};
   for (int i = 0; i < tile->side; i++)
-    column.at[i] = define(p, DT_F32,
-                          load(p, DT_F32, cursor_move(p, x, NULL, i, strides[AXIS_ROW]),
-                               strides[AXIS_CHANNEL], channels));
+    column.at[i] =
+        define(p, line_dtype(p),
+               load(p, operand_dtype(p, OPERAND_X), cursor_move(p, x, NULL, i, strides[AXIS_ROW]),
+                    strides[AXIS_CHANNEL], channels));
   column = forwards ? to_points(p, &column) : from_points(p, &column);
   for (int i = 0; i < rows; i++)
     line(p->code, "half[%d][j] = %s;", i, column.at[i]);
@@ -121,7 +133,8 @@ void print_winograd_in(Printer *p) {
     y = cursor_fix(p, cursor_move(p, y, "i", 0, tile.side * channels), OPERAND_Y);
     row = to_points(p, &row);
     for (int j = 0; j < tile.side; j++)
-      store(p, DT_F32, cursor_move(p, y, NULL, j, channels), 1, piece.count, row.at[j]);
+      store(p, operand_dtype(p, OPERAND_Y), cursor_move(p, y, NULL, j, channels), 1, piece.count,
+            row.at[j]);
     close_block(p->code);
   }
   close_block(p->code);
@@ -155,8 +168,11 @@ void print_winograd_out(Printer *p) {
     for (int j = 0; j < size; j++) {
       if (j == always)
         open_block(p->code, "if (%s == %d)", columns, size);
+      const char *sum = line_dtype(p) == DT_F32
+                            ? row.at[j]
+                            : format(p->ctx, "%s >> %d", row.at[j], WINOGRAD_SHIFT);
       print_store(p, (Site){point_move(p, point, AXIS_COLUMN, NULL, j), AXIS_CHANNEL, piece.count,
-                            define(p, DT_F32, row.at[j])});
+                            define(p, line_dtype(p), sum)});
     }
     if (always < size)
       close_block(p->code);

@@ -44,6 +44,8 @@ static DType weights_as_read(const Draft *draft, const Factors *factors, int bat
   const Kernel *kernel = draft->kernel;
   const Cpu *cpu = draft->planner->cpu;
   const Buffer *w = factors->w.buffer;
+  if (factors->winograd)
+    return winograd_point_dtype(w->dtype);
   bool widens = kernel->fold_dtype == DT_F32 && w->data && !cpu->is_microcontroller &&
                 kernel_points(kernel, batch_axes, kernel->rank - 1) >= MANY_ROWS &&
                 w->count * dtype_size(DT_F32) <= cpu->l2_bytes;

@@ -14,7 +14,7 @@ bool conv_padding(const Planner *planner, const Node *conv, Padding *padding) {
   const Window *window = conv->as.window;
   if (is_depthwise(conv))
     return false;
-  int tile = winograd_size(planner, conv);
+  int tile = fate_of(planner, conv)->winograd;
   bool any = false;
   *padding = (Padding){0};
   for (int axis = 1; axis < conv->shape.rank - 1; axis++) {
@@ -101,7 +101,7 @@ void plan_conv(Planner *planner, const Group *group) {
   }
   if (is_depthwise(conv))
     plan_sliding(planner, group, x, &shape, window);
-  else if (winograd_size(planner, conv))
+  else if (fate_of(planner, conv)->winograd)
     plan_winograd(planner, group, x, &shape);
   else
     plan_direct(planner, group, x, &shape);

@@ -56,11 +56,11 @@ static void fill_packed(Context *ctx, const Weight *weight, void *zeroed) {
   const Derivation *derivation = weight->recipe;
   const Recipe *recipe = derivation->recipe;
   int64_t size = dtype_size(weight->dtype);
-  float *transformed = NULL;
+  void *transformed = NULL;
   if (recipe->winograd)
-    transformed = winograd_filter(ctx, derivation->data, (int)recipe->winograd,
+    transformed = winograd_filter(ctx, weight->dtype, derivation->data, (int)recipe->winograd,
                                   recipe->rows * recipe->columns);
-  const char *source = transformed ? (const void *)transformed : derivation->data;
+  const char *source = transformed ? transformed : derivation->data;
   for (int64_t matrix = 0; matrix < weight->count / recipe->matrix_count; matrix++) {
     pack_matrix(recipe, (size_t)size, source + matrix_offset(recipe, matrix) * size,
                 (char *)zeroed + matrix * recipe->matrix_count * size);
@@ -70,13 +70,13 @@ static void fill_packed(Context *ctx, const Weight *weight, void *zeroed) {
 
 static Buffer *pack_constant(Planner *planner, const Buffer *constant, const Recipe *recipe,
                              int64_t count) {
-  Buffer *packed = constant_access(planner, constant->dtype, count, NULL).buffer;
+  DType dtype = recipe->winograd ? winograd_point_dtype(constant->dtype) : constant->dtype;
+  Buffer *packed = constant_access(planner, dtype, count, NULL).buffer;
   const char *form =
       format(planner->ctx, "%s%s in panels of %d columns",
              recipe->winograd ? "Winograd's transform, " : "",
              shape_string(planner->ctx, &SHAPE(recipe->rows, recipe->columns)), (int)recipe->width);
-  Weight weight = {
-      .dtype = constant->dtype, .count = count, .description = form, .fill = fill_packed};
+  Weight weight = {.dtype = dtype, .count = count, .description = form, .fill = fill_packed};
   const size_t size = offsetof(Recipe, batch) + (size_t)recipe->batch_axes * sizeof(Mode);
   packed->weight =
       derived_weight(planner, weight, constant, (Bytes){(const uint8_t *)recipe, size});
@@ -174,10 +174,9 @@ void pack_weights(Draft *draft, const Factors *factors) {
                                  .padded = w->buffer->data != NULL};
   w->buffer = w->buffer->data ? pack_constant(planner, w->buffer, &recipe, count)
                               : pack_at_run_time(planner, w->buffer, &recipe, count);
-  if (w->dtype != contraction->product.w_dtype) {
-    w->dtype = contraction->product.w_dtype;
+  w->dtype = contraction->product.w_dtype;
+  if (w->buffer->dtype != w->dtype)
     w->buffer = converted_copy(planner, w->buffer, w->dtype);
-  }
   w->offset = 0;
   w->above = recipe.matrix_count - 1;
 }

@@ -97,11 +97,12 @@ static Tile best_tile(const Problem *problem) {
   return best;
 }
 
-double contraction_cycles(const Cpu *cpu, int64_t rows, int64_t depth, int64_t columns) {
+double contraction_cycles(const Cpu *cpu, Product product, int64_t rows, int64_t depth,
+                          int64_t columns) {
   Problem problem = {.cpu = cpu,
-                     .product = product_choose(cpu, DT_F32, DT_F32, DT_F32, true),
+                     .product = product,
                      .rows = rows,
-                     .steps = depth,
+                     .steps = ceil_div(depth, product.depth),
                      .columns = columns};
   return best_tile(&problem).cycles;
 }

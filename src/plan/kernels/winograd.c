@@ -1,13 +1,15 @@
 // Winograd's algorithm for 3x3 convolutions, F(2, 3) and F(4, 3), as three kernels: each tile of
 // the input is evaluated at a few points, a matmul for each point sums over channels, and the
 // results are interpolated. chain.c then keeps what passes between them in cache.
+//
+// F(2, 3) also serves 8-bit integers, exactly: its only fractions are quarters, in the filter, so
+// the points of four times the filter are whole. Both sides' points fit in int16.
 #include "plan/planner.h"
 
 #include <assert.h>
 #include <math.h>
 
 #include "base/integer.h"
-#include "plan/cost.h"
 
 enum {
   MOST_POINTS = 6,
@@ -27,13 +29,17 @@ static double filter_coefficient(int size, int i, int tap) {
   return coefficient;
 }
 
-float *winograd_filter(Context *ctx, const float *filter, int size, int64_t count) {
+DType winograd_point_dtype(DType dtype) { return dtype_is_float(dtype) ? dtype : DT_I16; }
+
+void *winograd_filter(Context *ctx, DType point_dtype, const void *filter, int size,
+                      int64_t count) {
   int side = size + 2;
   double g[MOST_POINTS][3] = {{0}};
   for (int i = 0; i < side; i++)
     for (int tap = 0; tap < 3; tap++)
       g[i][tap] = filter_coefficient(size, i, tap);
-  float *transformed = blob_allocate(ctx, (size_t)(count * side * side) * sizeof(float));
+  const bool is_float = point_dtype == DT_F32;
+  void *transformed = blob_allocate(ctx, (size_t)(count * side * side * dtype_size(point_dtype)));
   for (int point = 0; point < side * side; point++) {
     double weights[9];
     for (int tap = 0; tap < 9; tap++)
@@ -41,61 +47,19 @@ float *winograd_filter(Context *ctx, const float *filter, int size, int64_t coun
     for (int64_t i = 0; i < count; i++) {
       double sum = 0;
       for (int tap = 0; tap < 9; tap++)
-        sum += weights[tap] * filter[tap * count + i];
-      transformed[point * count + i] = (float)sum;
+        sum += weights[tap] * (is_float ? ((const float *)filter)[tap * count + i]
+                                        : (float)((const int8_t *)filter)[tap * count + i]);
+      if (is_float)
+        ((float *)transformed)[point * count + i] = (float)sum;
+      else
+        ((int16_t *)transformed)[point * count + i] = (int16_t)(sum * (1 << WINOGRAD_SHIFT));
     }
   }
   return transformed;
 }
 
-static bool is_eligible(const Node *conv) {
-  const Window *window = conv->as.window;
-  const Node *filter = stored_weights(conv);
-  if (conv->shape.rank != 4 || conv->dtype != DT_F32 || window->groups != 1 ||
-      filter->op != OP_CONST || filter->dtype != DT_F32)
-    return false;
-  for (int axis = 0; axis < 2; axis++)
-    if (window->size[axis] != 3 || window->stride[axis] != 1 || window->dilation[axis] != 1)
-      return false;
-  return true;
-}
-
-static double with_weights(const Planner *planner, const Cpu *cpu, double cycles, int64_t count) {
-  double bytes = (double)count * sizeof(float);
-  double fetching = planner->weight_bytes > OUTER_CACHE_BYTES ? bytes / MEMORY_BYTES_PER_CYCLE
-                    : planner->weight_bytes > cpu->l2_bytes / 4
-                        ? bytes / OUTER_CACHE_BYTES_PER_CYCLE
-                        : 0;
-  return overlapped(cycles, fetching);
-}
-
-static double transform_cycles(const Cpu *cpu, int size, int64_t channels) {
+double winograd_transform_cycles(const Cpu *cpu, int size, int64_t channels) {
   return 3.0 * (size + 2) * (size + 2) * (double)ceil_div(channels, cpu->lanes);
-}
-
-int winograd_size(const Planner *planner, const Node *conv) {
-  const Cpu *cpu = planner->options.shared_with ? planner->options.shared_with : planner->cpu;
-  // Plain C is for small machines, which can least afford weights four times the size.
-  if (planner->options.no_winograd || cpu->lanes == 1 || !is_eligible(conv))
-    return 0;
-  const int64_t *dims = conv->shape.dims;
-  int64_t channels = conv->operands[0]->shape.dims[3], outputs = dims[3];
-  double direct = contraction_cycles(cpu, dims[0] * dims[1] * dims[2], 9 * channels, outputs);
-  double best = 0.9 * with_weights(planner, cpu, direct, 9 * channels * outputs);
-  int chosen = 0;
-  for (int size = 2; size <= 4; size += 2) {
-    int64_t tiles = dims[0] * ceil_div(dims[1], size) * ceil_div(dims[2], size);
-    int64_t points = (int64_t)(size + 2) * (size + 2);
-    double products = (double)points * contraction_cycles(cpu, tiles, channels, outputs);
-    double cycles = with_weights(planner, cpu, products, points * channels * outputs) +
-                    (double)tiles * (transform_cycles(cpu, size, channels) +
-                                     transform_cycles(cpu, size, outputs));
-    if (cycles < best) {
-      best = cycles;
-      chosen = size;
-    }
-  }
-  return chosen;
 }
 
 // The transformed tiles of an image with so many channels: a row for each tile.
@@ -105,8 +69,9 @@ typedef struct {
   Buffer *buffer;
 } Transformed;
 
-static Transformed new_transformed(Planner *planner, const Node *conv, int64_t channels) {
-  int size = winograd_size(planner, conv);
+static Transformed new_transformed(Planner *planner, const Node *conv, DType dtype,
+                                   int64_t channels) {
+  int size = fate_of(planner, conv)->winograd;
   assert(size > 0);
   const int64_t *dims = conv->shape.dims;
   Transformed t = {.tiles = {size, ceil_div(dims[1], size), ceil_div(dims[2], size), 0},
@@ -114,7 +79,7 @@ static Transformed new_transformed(Planner *planner, const Node *conv, int64_t c
                    .channels = channels};
   t.count = dims[0] * t.tiles.down * t.tiles.across;
   t.tiles.row_stride = t.points * channels + ROW_SLACK;
-  t.buffer = new_tensor(planner, DT_F32, t.count * t.tiles.row_stride).buffer;
+  t.buffer = new_tensor(planner, dtype, t.count * t.tiles.row_stride).buffer;
   return t;
 }
 
@@ -125,7 +90,7 @@ static void finish_transform(Draft *draft, const Transformed *t, const Shape *im
   kernel->as.winograd = t->tiles;
   kernel->range = t->count;
   kernel->cycles =
-      (double)t->count * transform_cycles(draft->planner->cpu, t->tiles.size, t->channels);
+      (double)t->count * winograd_transform_cycles(draft->planner->cpu, t->tiles.size, t->channels);
   kernel->description =
       format(ctx, "Winograd F(%d, 3) %s %s", t->tiles.size,
              kernel->kind == KERNEL_WINOGRAD_IN ? "from" : "to", shape_string(ctx, image));
@@ -165,8 +130,9 @@ static void plan_products(Planner *planner, const Node *conv, const Transformed 
 
 void plan_winograd(Planner *planner, const Group *group, Access padded, const Shape *shape) {
   const Node *conv = group->anchor;
-  Transformed in = new_transformed(planner, conv, shape->dims[3]);
-  Transformed out = new_transformed(planner, conv, conv->shape.dims[3]);
+  Transformed in =
+      new_transformed(planner, conv, winograd_point_dtype(conv->dtype), shape->dims[3]);
+  Transformed out = new_transformed(planner, conv, conv->dtype, conv->shape.dims[3]);
 
   int64_t strides[MAX_RANK];
   Access x = strided_access(planner, padded, shape, strides);
