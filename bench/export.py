@@ -14,7 +14,6 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-import tf2onnx
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -62,7 +61,7 @@ class Exporter:
     def expected(self, path: Path) -> None:
         inputs = np.load(self.model.folder / "inputs.npz")
         if self.model.int8:
-            np.savez(path, **self.reference.get_signature_runner()(**inputs))
+            np.savez(path, y=self.reference_result(inputs["x"]))
         else:
             np.savez(path, **self.serve(*inputs.values()))
 
@@ -70,6 +69,12 @@ class Exporter:
     def reference(self) -> Any:
         path = str(self.model.folder / "model.tflite")
         return Interpreter(path, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+
+    def reference_result(self, x: Any) -> Any:
+        self.reference.allocate_tensors()
+        self.reference.set_tensor(self.reference.get_input_details()[0]["index"], x)
+        self.reference.invoke()
+        return self.reference.get_tensor(self.reference.get_output_details()[0]["index"])
 
     def calibration(self) -> Iterator[list[Any]]:
         return (list(self.samples(seed).values()) for seed in range(8))
@@ -85,6 +90,8 @@ class Exporter:
         path.write_bytes(converter.convert())
 
     def onnx(self, path: Path) -> None:
+        import tf2onnx  # which the tests, that export an int8 model, do not have
+
         tf2onnx.convert.from_function(self.frozen, self.specs, opset=18, output_path=str(path))
 
     def write(self, name: str, writer: Callable[[Path], None]) -> None:

@@ -1,7 +1,7 @@
 """Builds a model with TensorFlow's own tfcompile, as a shared library for the worker to load.
 
 Only conda-forge's TensorFlow has a working `saved_model_cli aot_compile_cpu`.
-scripts/setup-tfcompile installs it where micromamba, mamba or conda is on the PATH.
+scripts/setup installs it where micromamba, mamba or conda is on the PATH.
 """
 
 import platform

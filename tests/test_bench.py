@@ -59,3 +59,14 @@ def test_tables_and_chart_compare_with_the_fastest_working_peer(tmp_path):
     assert text.count("<!-- end -->") == len(tables.BLOCKS)
     labels = [element.text for element in ElementTree.fromstring(chart.draw(results))]
     assert {"8.00x", "0.50x", "LiteRT", "ONNX Runtime"} <= set(labels)
+
+
+def test_an_int8_model_is_exported_and_timed_from_an_empty_cache(tmp_path):
+    harness.command(
+        *(sys.executable, "-m", "bench", "--models=ds_cnn_int8", "--engines=ingot,litert"),
+        *("--rounds=1", "--ingot", harness.BUILD / "ingot", "--results", tmp_path / "results.json"),
+        cwd=harness.ROOT,
+        env=os.environ | {"INGOT_CACHE": str(tmp_path)},
+    )
+    entries = json.loads((tmp_path / "results.json").read_text())["models"]["ds_cnn_int8"]
+    assert [(entry["failure"], len(entry["samples"])) for entry in entries] == [("", 1)] * 2
