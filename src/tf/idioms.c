@@ -1,6 +1,6 @@
 #include "tf/idioms.h"
 
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/indexing.h"
 
 // The failure is never shown, since the problem among the step's inputs takes its place.

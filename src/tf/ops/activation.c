@@ -1,5 +1,5 @@
 // Activation functions, their derivatives, softmax and the losses made of it.
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/indexing.h"
 #include "tf/ops/layers.h"
 

@@ -1,6 +1,6 @@
 // Ops that join, split, pad and reorder tensors.
 #include "base/integer.h"
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/indexing.h"
 #include "tf/ops/layers.h"
 

@@ -1,6 +1,6 @@
 // Element-wise ops of several operands: arithmetic, bits, comparisons and selection.
+#include "ir/formula.h"
 #include "tf/ops/complex.h"
-#include "tf/ops/formula.h"
 
 static void lower_primitive(Call *c) {
   give(c, ir_binary(c->b, (Op)variant(c), input_wide(c, 0), input_wide(c, 1)));

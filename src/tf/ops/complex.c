@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 
 Value input_complex(const Call *c, int place) {
   Value z = input_value(c, place);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/layers.h"
 
 // A row's variant: the rank of its tensors, and whether each channel is filtered alone.

@@ -1,7 +1,7 @@
 // The diagonals and bands of matrices.
 #include "base/integer.h"
+#include "ir/formula.h"
 #include "tf/ops/call.h"
-#include "tf/ops/formula.h"
 
 enum { MAX_BAND_ENTRIES = 1 << 24 };
 

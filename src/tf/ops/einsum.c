@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 
 // An axis's label is its letter. Those under an ellipsis count up from this, last axis first.
 enum { ELLIPSIS = 256 };

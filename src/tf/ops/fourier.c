@@ -1,6 +1,6 @@
 // Fourier transforms of any length, over the last one to three axes: the row's variant.
+#include "ir/formula.h"
 #include "tf/ops/complex.h"
-#include "tf/ops/formula.h"
 
 enum { MAX_LENGTH = 1 << 22 };
 

@@ -1,5 +1,5 @@
 // Images: sampling at places that depend on data, and colour.
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/indexing.h"
 
 // Images, [N, H, W, C], read for each of a batch of outputs from the image that `which` names.

@@ -2,7 +2,7 @@
 #include "tf/ops/indexing.h"
 
 #include "base/integer.h"
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 
 // As unsigned numbers, negative indices are too large, so one comparison serves.
 Node *is_index(Builder *b, Node *indices, int64_t size) {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 
 bool channels_first(const Call *c) {
   if (!has_attribute(c, "data_format"))

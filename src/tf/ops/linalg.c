@@ -1,8 +1,8 @@
 // Factorising and solving. Each is a loop over columns whose body updates whole matrices under a
 // mask, so that every shape is static.
+#include "ir/formula.h"
+#include "ir/loop.h"
 #include "tf/ops/call.h"
-#include "tf/ops/formula.h"
-#include "tf/ops/loop.h"
 
 // Here all matrices are [batch, rows, columns].
 enum { ROWS = 1, COLUMNS = 2 };

@@ -1,7 +1,7 @@
 // Matrix products.
+#include "ir/formula.h"
 #include "tf/ops/complex.h"
 #include "tf/ops/einsum.h"
-#include "tf/ops/formula.h"
 #include "tf/ops/layers.h"
 
 static Node *oriented(const Call *c, Node *x, const char *flag) {

@@ -1,6 +1,6 @@
 // Biases, batch normalisation and local response normalisation.
 #include "base/integer.h"
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/layers.h"
 
 static int channel_axis(const Call *c, const Node *x) {

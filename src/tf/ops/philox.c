@@ -1,6 +1,6 @@
 #include "tf/ops/philox.h"
 
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 
 enum { ROUNDS = 10 };
 

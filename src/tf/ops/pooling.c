@@ -1,6 +1,6 @@
 // Ops that slide a window without a filter to multiply by: pooling, patches and morphology.
 #include "base/integer.h"
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/layers.h"
 
 // Each place in a window costs nodes of its own.

@@ -2,8 +2,8 @@
 // since one rounding error can move a value to the next level.
 #include <float.h>
 
+#include "ir/formula.h"
 #include "tf/ops/call.h"
-#include "tf/ops/formula.h"
 
 typedef struct {
   Node *low, *high;

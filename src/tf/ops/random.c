@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "ir/formula.h"
+#include "ir/loop.h"
 #include "tf/ops/call.h"
-#include "tf/ops/formula.h"
-#include "tf/ops/loop.h"
 #include "tf/ops/philox.h"
 #include "tf/ops/sorting.h"
 

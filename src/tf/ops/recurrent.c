@@ -1,7 +1,7 @@
 // The fused LSTM and GRU cells of TensorFlow 1.
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
+#include "ir/loop.h"
 #include "tf/ops/indexing.h"
-#include "tf/ops/loop.h"
 
 // An LSTM's inputs, counted from the last, and its outputs.
 enum { X = -8, CELL_BEFORE, HIDDEN_BEFORE, WEIGHTS, INPUT_PEEP, FORGET_PEEP, OUTPUT_PEEP, BIAS };

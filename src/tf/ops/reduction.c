@@ -1,7 +1,7 @@
 // Reductions and cumulative ops.
 #include "base/integer.h"
+#include "ir/formula.h"
 #include "tf/ops/complex.h"
-#include "tf/ops/formula.h"
 
 static Axes reduced_axes(const Call *c) {
   return constant_axes(c, 1, input_value(c, 0).node->shape.rank);

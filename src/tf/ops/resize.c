@@ -1,8 +1,8 @@
 // Resizing images. Beyond the IR's own two methods, each axis is resampled in turn: every output
 // is a weighted sum of a few inputs, by a table computed here in float32, as TensorFlow does.
 #include "base/integer.h"
+#include "ir/formula.h"
 #include "tf/ops/call.h"
-#include "tf/ops/formula.h"
 
 enum { MAX_TABLE_ENTRIES = 1 << 24 };
 

@@ -1,7 +1,7 @@
 // Reductions over segments of rows, each a scatter into one row a segment.
 #include <float.h>
 
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/indexing.h"
 
 // A row's variant is the Op that combines rows, and may have one of these.

@@ -1,7 +1,7 @@
 // Ops that keep some elements and drop the rest. The shape of what is left depends on the values,
 // so these compile only on constants, or where the result is padded to a fixed size.
+#include "ir/formula.h"
 #include "tf/ops/call.h"
-#include "tf/ops/formula.h"
 #include "tf/ops/suppression.h"
 
 enum { MAX_SELECTED_FROM = 1 << 22 };

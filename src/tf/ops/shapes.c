@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "ir/formula.h"
 #include "tf/ops/affine.h"
 #include "tf/ops/complex.h"
-#include "tf/ops/formula.h"
 
 static const Shape *input_shape(const Call *c, int place) {
   return &input_value(c, place).node->shape;

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "ir/formula.h"
 #include "tf/ops/affine.h"
-#include "tf/ops/formula.h"
 #include "tf/ops/indexing.h"
 
 enum { BEGIN = 1, END = 2, SIZE = 2, STRIDES = 3 };

@@ -1,7 +1,7 @@
 // Ranking, searching and counting.
 #include "tf/ops/sorting.h"
 
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tf/ops/indexing.h"
 
 static Node *gather_last(Builder *b, Node *x, Node *indices) {

@@ -1,7 +1,7 @@
 // Special functions that the C library lacks, from their series and continued fractions.
+#include "ir/formula.h"
+#include "ir/loop.h"
 #include "tf/ops/call.h"
-#include "tf/ops/formula.h"
-#include "tf/ops/loop.h"
 
 // B2, B4, B6...
 static const double bernoulli[] = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,

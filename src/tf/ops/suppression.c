@@ -1,7 +1,7 @@
 #include "tf/ops/suppression.h"
 
-#include "tf/ops/formula.h"
-#include "tf/ops/loop.h"
+#include "ir/formula.h"
+#include "ir/loop.h"
 
 static Node *area(Builder *b, Node *low, Node *high) {
   Node *sides = ir_with(b, OP_MAX, ir_sub(b, high, low), 0);

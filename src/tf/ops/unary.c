@@ -1,6 +1,6 @@
 // Element-wise ops of one operand, and conversions between types.
+#include "ir/formula.h"
 #include "tf/ops/complex.h"
-#include "tf/ops/formula.h"
 
 static void lower_primitive(Call *c) { give(c, ir_unary(c->b, (Op)variant(c), input_wide(c, 0))); }
 

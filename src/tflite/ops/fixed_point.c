@@ -3,7 +3,7 @@
 #include <float.h>
 
 #include "base/integer.h"
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 
 void split_multiplier(double value, int64_t *fraction, int64_t *exponent) {
   int power;

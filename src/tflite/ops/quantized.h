@@ -5,7 +5,7 @@
 #ifndef INGOT_TFLITE_OPS_QUANTIZED_H
 #define INGOT_TFLITE_OPS_QUANTIZED_H
 
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 #include "tflite/ops/fixed_point.h"
 #include "tflite/ops/step.h"
 

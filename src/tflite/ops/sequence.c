@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "tf/ops/loop.h"
+#include "ir/loop.h"
 
 Node *run_sequence(Builder *b, Node *inputs, bool backwards, Node **state, int count, Cell *cell,
                    const void *data) {

@@ -1,6 +1,6 @@
 // Shorthand that lets element-wise formulas read like mathematics.
-#ifndef INGOT_TF_OPS_FORMULA_H
-#define INGOT_TF_OPS_FORMULA_H
+#ifndef INGOT_IR_FORMULA_H
+#define INGOT_IR_FORMULA_H
 
 #include <math.h>
 

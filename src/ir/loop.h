@@ -1,6 +1,6 @@
 // Counted loops, for ops whose steps depend on one another.
-#ifndef INGOT_TF_OPS_LOOP_H
-#define INGOT_TF_OPS_LOOP_H
+#ifndef INGOT_IR_LOOP_H
+#define INGOT_IR_LOOP_H
 
 #include "ir/build.h"
 

@@ -1,8 +1,8 @@
-#include "tf/ops/loop.h"
+#include "ir/loop.h"
 
 #include <assert.h>
 
-#include "tf/ops/formula.h"
+#include "ir/formula.h"
 
 // The step is the last of the loop's variables.
 static void begin_region(Builder *b, Loop *loop) {
