@@ -88,7 +88,6 @@ static const Spelling spellings[OP_COUNT] = {
 };
 // clang-format on
 
-static bool is_half(DType dtype) { return dtype == DT_F16 || dtype == DT_BF16; }
 static bool is_signed(DType dtype) { return dtype_kind(dtype) == KIND_SIGNED; }
 static int width(DType dtype) { return 8 * dtype_size(dtype); }
 static const char *half_name(DType dtype) { return dtype == DT_F16 ? "f16" : "bf16"; }
@@ -130,7 +129,7 @@ static const char *cast(Context *ctx, DType dtype, const char *expression) {
 // The operands as floats, for `family` "f32" or "vf".
 static Operation widened(Context *ctx, const char *family, const Operation *operation) {
   Operation wide = *operation;
-  if (is_half(wide.operand_dtype))
+  if (dtype_is_half(wide.operand_dtype))
     for (int i = 0; i < op_info(wide.op)->operands; i++)
       wide.operands[i] =
           format(ctx, "%s_from_%s(%s)", family, half_name(wide.operand_dtype), wide.operands[i]);
@@ -138,7 +137,8 @@ static Operation widened(Context *ctx, const char *family, const Operation *oper
 }
 
 static const char *rounded(Context *ctx, const char *family, DType dtype, const char *value) {
-  return is_half(dtype) ? format(ctx, "%s_to_%s(%s)", family, half_name(dtype), value) : value;
+  return dtype_is_half(dtype) ? format(ctx, "%s_to_%s(%s)", family, half_name(dtype), value)
+                              : value;
 }
 
 // MIN or MAX of floats against a bound that is not NaN; else null.
@@ -182,7 +182,7 @@ static const char *signed_literal(Context *ctx, DType dtype, int64_t value) {
 const char *scalar_literal(Context *ctx, DType dtype, const void *element) {
   uint64_t bits = 0;
   memcpy(&bits, element, (size_t)dtype_size(dtype));
-  if (is_half(dtype))
+  if (dtype_is_half(dtype))
     return format(ctx, "0x%04" PRIx64, bits);
   if (dtype_is_float(dtype)) {
     double value = element_as_double(dtype, element, 0);
@@ -219,9 +219,9 @@ static const char *scalar_converted(Context *ctx, DType from, DType to, const ch
 }
 
 static const char *scalar_reinterpreted(Context *ctx, DType from, DType to, const char *x) {
-  if (dtype_is_float(from) && !is_half(from))
+  if (dtype_is_float(from) && !dtype_is_half(from))
     x = spell(ctx, "f$w_bits($0)", from, &x);
-  if (dtype_is_float(to) && !is_half(to))
+  if (dtype_is_float(to) && !dtype_is_half(to))
     return spell(ctx, "f$w_from_bits((uint$w_t)$0)", to, &x);
   return cast(ctx, to, x);
 }
@@ -406,7 +406,7 @@ const char *vector_first(const Code *code, DType dtype, const char *vector, int 
 const char *vector_fold(const Code *code, DType dtype, Op combine, const char *vector) {
   Context *ctx = code->ctx;
   const char *name = op_info(combine)->name;
-  if (is_half(dtype))
+  if (dtype_is_half(dtype))
     vector = format(ctx, "vf_from_%s(%s)", half_name(dtype), vector);
   if (dtype_is_float(dtype))
     return rounded(ctx, "f32", dtype, format(ctx, "vf_fold_%s(%s)", name, vector));

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "ir/formula.h"
 #include "ir/rules.h"
 
 #define NO_ATTRIBUTES ((Attributes){.bits = 0})
@@ -16,11 +17,6 @@ static Node *infer(Builder *b, Op op, DType dtype, Node *const *operands, int co
       .op = op, .dtype = dtype, .operands = (Node **)operands, .operand_count = count, .as = as};
   const Shape shape = node_infer_shape(b->ctx, &draft);
   return ir_node(b, op, dtype, &shape, operands, count, as);
-}
-
-static void append_dims(Context *ctx, Shape *shape, const Shape *from, int begin, int end) {
-  for (int i = begin; i < end; i++)
-    shape_append(ctx, shape, from->dims[i]);
 }
 
 Node *ir_const(Builder *b, Tensor value) {

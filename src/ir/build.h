@@ -38,6 +38,8 @@ void builder_finish(Builder *b);
 // held by pointer are copied. A CHECK that always holds gives its condition.
 Node *ir_node(Builder *b, Op op, DType dtype, const Shape *shape, Node *const *operands, int count,
               Attributes as);
+// The same op with the same settings and type, over other operands.
+Node *node_like(Builder *b, const Node *node, const Shape *shape, Node *const *operands);
 
 // The node's value, if it depends on constants alone and is within the limit on folding.
 bool ir_value(Builder *b, Node *node, Tensor *value);

@@ -91,6 +91,7 @@ static inline int64_t dimension(const Node *x, int axis) {
   return x->shape.dims[axis < 0 ? x->shape.rank + axis : axis];
 }
 
+static inline int64_t channel_count(const Node *x) { return dimension(x, -1); }
 static inline int last_axis(const Node *x) { return x->shape.rank - 1; }
 static inline Axes all_axes(const Node *x) { return AXIS(x->shape.rank) - 1; }
 static inline Node *flattened(Builder *b, Node *x) {

@@ -223,6 +223,10 @@ Node *ir_node(Builder *b, Op op, DType dtype, const Shape *shape, Node *const *o
   return remember(b, &draft, node ? node : add_node(b, &draft));
 }
 
+Node *node_like(Builder *b, const Node *node, const Shape *shape, Node *const *operands) {
+  return ir_node(b, node->op, node->dtype, shape, operands, node->operand_count, node->as);
+}
+
 Node *ir_param(Builder *b, DType dtype, Shape shape) {
   Node draft = {.op = OP_PARAM, .dtype = dtype, .shape = shape};
   draft.as.index = b->region->params.count;

@@ -19,10 +19,6 @@ static Node *fill(Builder *b, const Node *draft, Node *element) {
   return ir_broadcast(b, ir_reshape(b, element, SCALAR_SHAPE), draft->shape);
 }
 
-static Node *remake(Builder *b, const Node *draft, const Shape *shape, Node *const *operands) {
-  return ir_node(b, draft->op, draft->dtype, shape, operands, draft->operand_count, draft->as);
-}
-
 static bool is_commutative(Op op) {
   return op == OP_ADD || op == OP_MUL || op == OP_MIN || op == OP_MAX || op == OP_AND ||
          op == OP_OR || op == OP_XOR || op == OP_EQ || op == OP_NE;
@@ -45,7 +41,7 @@ static Node *simplify_binary(Builder *b, const Node *draft) {
   Node *x = draft->operands[0], *y = draft->operands[1];
   const DType dtype = draft->dtype;
   if (is_commutative(draft->op) && x->is_constant && !y->is_constant)
-    return remake(b, draft, &draft->shape, (Node *[]){y, x});
+    return node_like(b, draft, &draft->shape, (Node *[]){y, x});
   if ((draft->op == OP_MIN || draft->op == OP_MAX) && is_pinned(draft))
     return y;
   if (x == y && op_is_comparison(draft->op) && dtype_is_integer(x->dtype))
@@ -95,7 +91,7 @@ static Node *compute_before_broadcast(Builder *b, const Node *draft) {
   Node *operands[3];
   for (int i = 0; i < draft->operand_count; i++)
     operands[i] = ir_broadcast(b, unbroadcast(draft->operands[i]), least);
-  return ir_broadcast(b, remake(b, draft, &least, operands), draft->shape);
+  return ir_broadcast(b, node_like(b, draft, &least, operands), draft->shape);
 }
 
 static Node *simplify_elementwise(Builder *b, const Node *draft) {

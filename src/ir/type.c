@@ -23,6 +23,7 @@ const char *dtype_c_name(DType dtype) { return dtypes[dtype].c_name; }
 int dtype_size(DType dtype) { return dtypes[dtype].size; }
 DTypeKind dtype_kind(DType dtype) { return dtypes[dtype].kind; }
 bool dtype_is_float(DType dtype) { return dtype_kind(dtype) == KIND_FLOAT; }
+bool dtype_is_half(DType dtype) { return dtype == DT_F16 || dtype == DT_BF16; }
 
 bool dtype_is_integer(DType dtype) {
   return dtype_kind(dtype) == KIND_SIGNED || dtype_kind(dtype) == KIND_UNSIGNED;

@@ -38,6 +38,7 @@ const char *dtype_c_name(DType dtype);
 int dtype_size(DType dtype);
 DTypeKind dtype_kind(DType dtype);
 bool dtype_is_float(DType dtype);
+bool dtype_is_half(DType dtype);    // float16 or bfloat16
 bool dtype_is_integer(DType dtype); // signed or unsigned, not bool
 
 // The least and the greatest value of a type, which are infinite for floats.

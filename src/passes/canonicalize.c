@@ -1,14 +1,14 @@
 // Rewrites convolutions, pools and reductions into the few forms that have kernels, as passes.h
 // lists them.
+#include "ir/formula.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
 static int spatial_rank(const Node *node) { return node->shape.rank - 2; }
-static int64_t channels(const Node *node) { return node->shape.dims[node->shape.rank - 1]; }
 
 static bool multiplies_channels(const Node *conv) {
   const int64_t groups = conv->as.window->groups;
-  return groups > 1 && groups == channels(conv->operands[0]) && groups < channels(conv);
+  return groups > 1 && groups == channel_count(conv->operands[0]) && groups < channel_count(conv);
 }
 
 static bool are_adjacent(Axes axes) {
@@ -51,7 +51,7 @@ static Window plane_of(const Window *window, int rows, int columns) {
 static Node *repeat_channels(Builder *b, Node *x, int64_t total) {
   Node *column = ir_insert_axis(b, x, x->shape.rank);
   Shape repeated = column->shape, merged = x->shape;
-  repeated.dims[x->shape.rank] = total / channels(x);
+  repeated.dims[x->shape.rank] = total / channel_count(x);
   merged.dims[x->shape.rank - 1] = total;
   return ir_reshape(b, ir_broadcast(b, column, repeated), merged);
 }
@@ -59,8 +59,8 @@ static Node *repeat_channels(Builder *b, Node *x, int64_t total) {
 static Node *conv_form(Builder *b, const Node *conv, Node *x, Node *filter) {
   Window window = *conv->as.window;
   if (multiplies_channels(conv)) {
-    x = repeat_channels(b, x, channels(conv));
-    window.groups = channels(conv);
+    x = repeat_channels(b, x, channel_count(conv));
+    window.groups = channel_count(conv);
   }
   if (spatial_rank(conv) == 1) {
     x = ir_insert_axis(b, x, 1);

@@ -5,6 +5,7 @@
 // (x - mean) / deviation on raw data, the order is what keeps the result accurate.
 #include <math.h>
 
+#include "ir/formula.h"
 #include "passes/constants.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
@@ -17,8 +18,6 @@ typedef struct {
   const Node *root, *last;
   int scales, shifts;
 } Chain;
-
-static int64_t channel_count(const Node *node) { return node->shape.dims[node->shape.rank - 1]; }
 
 static bool is_tame(double x) {
   return x == 0 || (fabs(x) <= MAX_SCALE && fabs(x) >= 1 / MAX_SCALE);

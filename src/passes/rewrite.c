@@ -23,10 +23,6 @@ void absorb(Rewriter *r, const Node *old) {
   r->b->origins = origins_union(r->ctx, r->b->origins, old->origins);
 }
 
-Node *node_like(Builder *b, const Node *node, const Shape *shape, Node *const *operands) {
-  return ir_node(b, node->op, node->dtype, shape, operands, node->operand_count, node->as);
-}
-
 // Whether the new loop or case has a place for this variable or result of the old one.
 static bool survives(const Rewriter *r, const Node *control, int index) {
   return use_of(&r->usage, control)->needed[index] &&

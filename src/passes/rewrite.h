@@ -50,7 +50,4 @@ void rewrite_inline(Rewriter *r, const Region *old);
 // Marks the nodes built from here on with the origins of one that they stand in for, too.
 void absorb(Rewriter *r, const Node *old);
 
-// The same op with the same settings and type, over other operands.
-Node *node_like(Builder *b, const Node *node, const Shape *shape, Node *const *operands);
-
 #endif

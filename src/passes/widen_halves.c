@@ -2,8 +2,6 @@
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
-static bool is_half(DType dtype) { return dtype == DT_F16 || dtype == DT_BF16; }
-
 static bool computes(const Node *node) {
   switch (node->op) {
   case OP_SELECT:
@@ -28,7 +26,7 @@ static bool computes(const Node *node) {
 
 static bool computes_in_half(const Usage *usage, const Node *node) {
   (void)usage;
-  return computes(node) && (is_half(node->dtype) || is_half(node->operands[0]->dtype));
+  return computes(node) && (dtype_is_half(node->dtype) || dtype_is_half(node->operands[0]->dtype));
 }
 
 static Node *widen(Rewriter *r, const Node *node) {
@@ -36,10 +34,10 @@ static Node *widen(Rewriter *r, const Node *node) {
     return NULL;
   Node **operands = new_operands(r, node);
   for (int i = 0; i < node->operand_count; i++)
-    if (is_half(operands[i]->dtype))
+    if (dtype_is_half(operands[i]->dtype))
       operands[i] = ir_convert(r->b, operands[i], DT_F32);
-  Node *wide = ir_node(r->b, node->op, is_half(node->dtype) ? DT_F32 : node->dtype, &node->shape,
-                       operands, node->operand_count, node->as);
+  Node *wide = ir_node(r->b, node->op, dtype_is_half(node->dtype) ? DT_F32 : node->dtype,
+                       &node->shape, operands, node->operand_count, node->as);
   return ir_convert(r->b, wide, node->dtype);
 }
 

@@ -168,3 +168,4 @@ void give_complex(Call *c, Node *real, Node *imaginary) {
 }
 
 void give_value(Call *c, Value value) { PUSH(c->ctx, &c->outputs, value); }
+void lower_nothing(Call *c) { (void)c; }

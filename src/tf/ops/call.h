@@ -97,5 +97,6 @@ bool has_attribute(const Call *c, const char *name); // whether the op has one o
 void give(Call *c, Node *node);
 void give_complex(Call *c, Node *real, Node *imaginary);
 void give_value(Call *c, Value value);
+void lower_nothing(Call *c); // for an op with no outputs and nothing to do
 
 #endif

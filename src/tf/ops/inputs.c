@@ -47,7 +47,7 @@ Node **input_list(const Call *c, int first, int count) {
 }
 
 Node *widen(const Call *c, Node *x) {
-  return x->dtype == DT_F16 || x->dtype == DT_BF16 ? ir_convert(c->b, x, DT_F32) : x;
+  return dtype_is_half(x->dtype) ? ir_convert(c->b, x, DT_F32) : x;
 }
 
 static _Noreturn void wrong_type(const Call *c, int place, const char *expected) {

@@ -335,7 +335,6 @@ static void lower_array_scatter(Call *c) {
 static void lower_array_concat(Call *c) { give_concatenated(c, array_input(c)); }
 static void lower_array_split(Call *c) { give_list(c, split(c, array_input(c), 1, 2)); }
 static void lower_array_size(Call *c) { give(c, array_input(c).length); }
-static void lower_array_close(Call *c) { (void)c; }
 
 // An Optional, in which a branch keeps a value for its gradient, is a list of one element or none.
 
@@ -382,7 +381,7 @@ static void lower_get_value(Call *c) {
       LIST("TensorArraySplit" version,                                                             \
            handle ", value: T, lengths: int64" FLOW "flow_out: float32", "", lower_array_split),   \
       LIST("TensorArraySize" version, handle FLOW "size: int32", "", lower_array_size),            \
-      LIST("TensorArrayClose" version, handle " ->", "", lower_array_close)
+      LIST("TensorArrayClose" version, handle " ->", "", lower_nothing)
 
 static const OpRow rows[] = {
     LIST("TensorListReserve", "element_shape: shape_type, num_elements: int32 -> handle: variant",

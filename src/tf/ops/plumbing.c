@@ -35,8 +35,6 @@ static void lower_all(Call *c) {
     give_value(c, c->inputs[i]);
 }
 
-static void lower_nothing(Call *c) { (void)c; }
-
 // The strings that the op would print, as far as they are constants.
 static const char *assertion_text(const Call *c) {
   enum { LONGEST = 160 };

@@ -149,8 +149,6 @@ static void lower_read_and_skip(Call *c) {
   give(c, ir_slice_axis(b, state, 0, 0, WORDS));
 }
 
-static void lower_nothing(Call *c) { (void)c; }
-
 Node *frame_count_runs(const Call *c) {
   const Step *step = c->frame->step;
   Cell *cell = state_cell(state_of(c), CELL_SEED, step);
