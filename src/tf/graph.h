@@ -103,10 +103,10 @@ const char *edge_name(Context *ctx, Edge edge); // as --feed takes it
 // A node of the graph itself, or null.
 Step *graph_step(const Graph *graph, const char *name);
 Edge graph_output(Graph *graph, Step *step, int index); // of a call, the function's result
-// The tensor that a user means by "node" or "node:1". A node inside a called function goes by its
-// path, or by any end of it that is unique among the calls that `roots` depend on. Fails with the
-// nearest names, among which are `other_names`.
-Edge graph_find(Graph *graph, const char *name, Steps roots, Strings other_names);
+// The same, by the end of a name such as "node:1" or "node:output:0".
+Edge graph_named_output(Graph *graph, Step *step, const TensorName *name);
+// A call's own copy of its function; null if the step is no call, or has a flaw.
+Scope *graph_callee(Graph *graph, Step *call);
 
 // From now on, walks take a new bound step, which this returns, in place of the tensor.
 Step *graph_feed(Graph *graph, Edge edge);

@@ -7,6 +7,7 @@
 #include "base/words.h"
 #include "tf/config.h"
 #include "tf/import.h"
+#include "tf/names.h"
 #include "tf/restore.h"
 
 // A tensor to be fed, and what is known of it so far.
