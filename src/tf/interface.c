@@ -3,12 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/suggest.h"
 #include "base/words.h"
 #include "tf/config.h"
 #include "tf/import.h"
 #include "tf/names.h"
-#include "tf/restore.h"
 
 // A tensor to be fed, and what is known of it so far.
 typedef struct {
@@ -142,109 +140,6 @@ static Map as_set(Context *ctx, Steps steps) {
   return set;
 }
 
-// Variables
-
-// How well the name fits: the node's own, the shared one, or the one that Python had. 0 for none.
-static int name_fit(Context *ctx, const Step *variable, const char *name, bool shared_first) {
-  const AttrValue *debug = node_def_attr_of(variable->def, "debug_name", ATTR_VALUE__VALUE_S);
-  if (string_equal(resource_name(ctx, variable->def), name))
-    return shared_first ? 4 : 2;
-  if (string_equal(variable->def->name, name))
-    return 3;
-  return debug &&
-         string_equal(string_from(ctx, debug->s.data, debug->s.len), format(ctx, "%s/", name));
-}
-
-// A Keras export has several handles for each weight, so one that is used wins over any other.
-static const Step *find_variable(const Search *s, Steps variables, const Map *used,
-                                 const char *name, bool shared_first) {
-  const char *node = tensor_name_parse(s->ctx, name).node;
-  const Step *best = NULL;
-  int best_fit = 0;
-  Strings names = {0};
-  for (int i = 0; i < variables.count; i++) {
-    int fit = name_fit(s->ctx, variables.items[i], node, shared_first);
-    fit += fit && map_get_pointer(used, variables.items[i]) ? 4 : 0;
-    if (fit > best_fit) {
-      best = variables.items[i];
-      best_fit = fit;
-    }
-    PUSH(s->ctx, &names, variables.items[i]->path);
-  }
-  if (!best)
-    fail(s->ctx, "there is no variable '%s'%s", name,
-         suggest(s->ctx, name, names.items, names.count));
-  return best;
-}
-
-static DataType variable_type(const Step *variable) {
-  const AttrValue *type = node_def_attr_of(variable->def, "dtype", ATTR_VALUE__VALUE_TYPE);
-  return type ? type->type : DATA_TYPE__DT_INVALID;
-}
-
-static void supply(Search *s, Map *taken, Supplied variable) {
-  const NodeDef *def = variable.step->def;
-  const char *identity = resource_identity(s->ctx, def);
-  if (map_get(taken, identity))
-    return;
-  map_put(s->ctx, taken, identity, def);
-  const DType dtype = dtype_from_tf(variable_type(variable.step));
-  PartialShape shape = partial_from_attribute(s->ctx, node_def_attr(def, "shape"));
-  const PartialShape given = {variable.has_shape, variable.port.shape};
-  if (dtype == DT_NONE || (variable.port.dtype != DT_NONE && variable.port.dtype != dtype))
-    fail(s->ctx, "the variable '%s' is %s, so the caller cannot supply it as %s",
-         variable.port.name, tf_type_name(variable_type(variable.step)),
-         variable.port.dtype == DT_NONE ? "a tensor" : dtype_name(variable.port.dtype));
-  if (!partial_merge(&shape, &given))
-    fail(s->ctx, "the variable '%s' has the shape %s, but the config says %s", variable.port.name,
-         shape_string(s->ctx, &shape.shape), shape_string(s->ctx, &given.shape));
-  variable.port.dtype = dtype;
-  variable.port.shape = shape.shape;
-  variable.has_shape = partial_is_known(&shape);
-  PUSH(s->ctx, &s->found.variables, variable);
-}
-
-static void find_variables(Search *s, const Map *used) {
-  Context *ctx = s->ctx;
-  const Steps *steps = &s->graph->top->steps;
-  Steps all = {0};
-  for (int i = 0; i < steps->count; i++)
-    if (step_is_variable(steps->items[i]))
-      PUSH(ctx, &all, steps->items[i]);
-
-  Map taken = {0};
-  for (int i = 0; i < s->config.variables.count; i++) {
-    const ConfigEntry *entry = &s->config.variables.items[i];
-    supply(s, &taken,
-           (Supplied){entry->port, entry->has_shape,
-                      find_variable(s, all, used, entry->port.name, true),
-                      entry->is_readonly ? ACCESS_READS : ACCESS_WRITES});
-  }
-  for (int i = 0; i < s->request->variables.count; i++) {
-    const char *name = s->request->variables.items[i];
-    supply(s, &taken, (Supplied){{.name = name}, .step = find_variable(s, all, used, name, false)});
-  }
-  for (int i = 0; i < all.count && s->request->all_variables; i++)
-    if (map_get_pointer(used, all.items[i]) &&
-        dtype_from_tf(variable_type(all.items[i])) != DT_NONE)
-      supply(s, &taken, (Supplied){{.name = all.items[i]->path}, .step = all.items[i]});
-}
-
-// Whether an array of this name is meant for a variable that the caller supplies.
-static bool names_supplied_variable(const Search *s, const char *name) {
-  const char *node = tensor_name_parse(s->ctx, name).node;
-  for (int i = 0; i < s->config.variables.count; i++) {
-    const Port *port = &s->config.variables.items[i].port;
-    if (string_equal(port->name, node) || (port->alias && string_equal(port->alias, node)))
-      return true;
-  }
-  for (int i = 0; i < s->request->variables.count; i++)
-    if (string_equal(tensor_name_parse(s->ctx, s->request->variables.items[i]).node, node))
-      return true;
-  const Step *step = graph_step(s->graph, node);
-  return s->request->all_variables && step && step_is_variable(step);
-}
-
 // Which tensors are fed
 
 static Wish *wish_for(const Search *s, Edge edge) {
@@ -272,7 +167,7 @@ static void add_config_feeds(Search *s) {
 
 static void add_requested_feed(Search *s, Feed feed) {
   s->has_arrays |= feed.dtype_is_hint;
-  if (feed.dtype_is_hint && names_supplied_variable(s, feed.name))
+  if (feed.dtype_is_hint && names_supplied_variable(s->graph, s->request, &s->config, feed.name))
     return;
   Wish *earlier = NULL;
   for (int i = 0; i < s->config.feeds.count; i++)
@@ -479,7 +374,7 @@ static void find_inputs(Search *s) {
     input.is_cut_off = is_optional && s->feeds_inside && !map_get_pointer(&read, wish->step);
     PUSH(s->ctx, &s->found.inputs, input);
   }
-  find_variables(s, &used);
+  s->found.variables = supplied_find(s->graph, s->request, &s->config, &used);
   map_clear(s->ctx, &used);
   map_clear(s->ctx, &read);
 }

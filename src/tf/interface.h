@@ -6,6 +6,7 @@
 #include "ir/request.h"
 #include "tf/graph.h"
 #include "tf/partial_shape.h"
+#include "tf/supplied.h"
 
 typedef struct {
   Port port;
@@ -23,18 +24,10 @@ typedef struct {
   Edge edge;
 } Fetched;
 
-// A variable that the caller supplies.
-typedef struct {
-  Port port; // with what is known of its type
-  bool has_shape;
-  const Step *step;
-  enum { ACCESS_ANY, ACCESS_READS, ACCESS_WRITES } access; // as a config declares it
-} Supplied;
-
 typedef struct {
   Array(Input) inputs;
   Array(Fetched) outputs;
-  Array(Supplied) variables;
+  SuppliedList variables;
   Strings notes;
 } Interface;
 
