@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/integer.h"
 #include "tf/execute.h"
+#include "tf/ops/sorting.h"
 
 static Cell *table_input(const Call *c) {
   Cell *cell = cell_of(checked_value(c->frame, input_value(c, 0)));
@@ -95,17 +96,6 @@ static void lower_fill_from_file(Call *c) {
 
 // Look-ups
 
-// The place of the last of the sorted keys that is not above each wanted one; 0 if all are.
-static Node *search(Builder *b, Node *keys, Node *wanted) {
-  Node *first = ir_zeros(b, DT_I32, wanted->shape);
-  for (int64_t count = keys->shape.dims[0]; count > 1; count -= count / 2) {
-    Node *middle = ir_add(b, first, ir_int(b, DT_I32, count / 2));
-    first =
-        ir_select(b, ir_binary(b, OP_LE, ir_gather(b, keys, middle, 0, 0), wanted), middle, first);
-  }
-  return first;
-}
-
 static void lower_find(Call *c) {
   Builder *b = c->b;
   const Table *table = contents(c);
@@ -120,7 +110,8 @@ static void lower_find(Call *c) {
     give(c, fallback);
     return;
   }
-  Node *keys = ir_const(b, table->keys), *place = search(b, keys, wanted);
+  // A place past the end is clamped to the last key, which then differs.
+  Node *keys = ir_const(b, table->keys), *place = search_sorted(b, keys, wanted, false);
   Node *found = ir_binary(b, OP_EQ, ir_gather(b, keys, place, 0, 0), wanted);
   Node *values = ir_gather(b, ir_const(b, table->values), place, 0, 0);
   give(c, ir_select(b, ir_reshape(b, found, found_shape), values, fallback));
