@@ -13,12 +13,18 @@ typedef struct {
   int64_t run, depth; // rows come in runs, each padded to a multiple of the depth
   int64_t width, last_width, matrix_count;
   int64_t winograd;
+  int64_t x_offset; // only in the recipe for what cancels it
   int64_t batch_axes;
   Mode batch[MAX_MODES]; // last, so that a weight keeps only those in use
 } Recipe;
 
 static int64_t packed_rows(const Recipe *recipe) {
   return recipe->rows / recipe->run * round_up(recipe->run, recipe->depth);
+}
+
+static Bytes recipe_bytes(const Recipe *recipe) {
+  return (Bytes){(const uint8_t *)recipe,
+                 offsetof(Recipe, batch) + (size_t)recipe->batch_axes * sizeof(Mode)};
 }
 
 static void pack_matrix(const Recipe *recipe, size_t size, const char *from, char *to) {
@@ -77,9 +83,7 @@ static Buffer *pack_constant(Planner *planner, const Buffer *constant, const Rec
              recipe->winograd ? "Winograd's transform, " : "",
              shape_string(planner->ctx, &SHAPE(recipe->rows, recipe->columns)), (int)recipe->width);
   Weight weight = {.dtype = dtype, .count = count, .description = form, .fill = fill_packed};
-  const size_t size = offsetof(Recipe, batch) + (size_t)recipe->batch_axes * sizeof(Mode);
-  packed->weight =
-      derived_weight(planner, weight, constant, (Bytes){(const uint8_t *)recipe, size});
+  packed->weight = derived_weight(planner, weight, constant, recipe_bytes(recipe));
   return packed;
 }
 
@@ -181,10 +185,27 @@ void pack_weights(Draft *draft, const Factors *factors) {
   w->above = recipe.matrix_count - 1;
 }
 
+static void fill_excess(Context *ctx, const Weight *weight, void *zeroed) {
+  (void)ctx;
+  const Derivation *derivation = weight->recipe;
+  const Recipe *recipe = derivation->recipe;
+  const int8_t *w = derivation->data;
+  uint32_t *sums = zeroed;
+  for (int64_t i = 0; i < weight->count; i++) {
+    int64_t column =
+        matrix_offset(recipe, i / recipe->columns) + i % recipe->columns * recipe->column_stride;
+    for (int64_t row = 0; row < recipe->rows; row++)
+      sums[i] -= (uint32_t)(recipe->x_offset * w[column + row * recipe->row_stride]);
+  }
+}
+
 void cancel_x_offset(Draft *draft, const Factors *factors) {
-  Context *ctx = draft->planner->ctx;
+  Planner *planner = draft->planner;
   Kernel *kernel = draft->kernel;
   Recipe recipe = recipe_for(draft, factors);
+  recipe.x_offset = kernel->as.contraction.product.x_offset;
+  // The sums do not depend on the panels, so kernels with other tiles share them.
+  recipe.run = recipe.depth = recipe.width = recipe.last_width = recipe.matrix_count = 0;
   Operand seed = {.name = "excess", .dtype = DT_I32};
   int64_t count = recipe.columns;
   seed.strides[kernel->rank - 1] = 1;
@@ -192,16 +213,9 @@ void cancel_x_offset(Draft *draft, const Factors *factors) {
     seed.strides[axis] = count;
     count *= recipe.batch[axis].extent;
   }
-  const int8_t *w = factors->w.buffer->data;
-  uint32_t *sums = NEW_ARRAY(ctx, uint32_t, count);
-  for (int64_t i = 0; i < count; i++) {
-    int64_t column =
-        matrix_offset(&recipe, i / recipe.columns) + i % recipe.columns * recipe.column_stride;
-    for (int64_t row = 0; row < recipe.rows; row++)
-      sums[i] -=
-          (uint32_t)(kernel->as.contraction.product.x_offset * w[column + row * recipe.row_stride]);
-  }
-  seed.buffer = constant_access(draft->planner, DT_I32, count, sums).buffer;
+  Weight weight = {.dtype = DT_I32, .count = count, .description = "constant", .fill = fill_excess};
+  seed.buffer = constant_access(planner, DT_I32, count, NULL).buffer;
+  seed.buffer->weight = derived_weight(planner, weight, factors->w.buffer, recipe_bytes(&recipe));
   kernel->seed = kernel->operands.count;
-  PUSH(ctx, &kernel->operands, seed);
+  PUSH(planner->ctx, &kernel->operands, seed);
 }
