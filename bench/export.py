@@ -90,7 +90,7 @@ class Exporter:
         path.write_bytes(converter.convert())
 
     def onnx(self, path: Path) -> None:
-        import tf2onnx  # which the tests, that export an int8 model, do not have
+        import tf2onnx  # not among the tests' packages, and int8 models do without it
 
         tf2onnx.convert.from_function(self.frozen, self.specs, opset=18, output_path=str(path))
 

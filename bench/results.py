@@ -3,8 +3,9 @@
 import json
 import platform
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from bench import tfcompile
@@ -13,18 +14,23 @@ from bench.race import Entry
 from bench.tools import execute
 
 FORMAT_VERSION = 1
+PEER_PACKAGES = {"onnxruntime": "onnxruntime", "openvino": "openvino", "litert": "ai-edge-litert"}
+
+
+def peer_versions() -> list[str]:
+    """Of those that are installed: a run of some engines does not need the rest."""
+    found = []
+    for peer, package in PEER_PACKAGES.items():
+        with suppress(PackageNotFoundError):
+            found.append(f"{PEERS[peer]} {version(package)}")
+    return found + [f"tfcompile {tfcompile.VERSION}"] * tfcompile.installed()
 
 
 def describe_machine() -> str:
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    family = f" ({tfcompile.host_cpu()})"
+    name = cpu[0] if cpu else platform.machine()
     compiler = execute("cc", "--version").stdout.splitlines()[0]
-    return (
-        f"{cpu[0] if cpu else platform.machine()}{family}; {compiler}; "
-        f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}, "
-        f"LiteRT {version('ai-edge-litert')}"
-        + (f", tfcompile {tfcompile.VERSION}" if tfcompile.installed() else "")
-    )
+    return f"{name} ({tfcompile.host_cpu()}); {compiler}; {', '.join(peer_versions())}"
 
 
 @dataclass

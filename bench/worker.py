@@ -1,8 +1,8 @@
 """Holds one engine with one model loaded, and times it on request.
 
-usage: python -m bench.worker ENGINE MODEL FILE THREADS
-It prints the error of its first result, then for each count on its input the seconds that this many
-calls took. Inputs are bound once, so a call is the engine's own work plus one call from Python.
+usage: python -m bench.worker LOADER MODEL FILE THREADS
+It prints the seconds and the error of one call, then of as many calls as each line of its input
+says. Inputs are bound once, so a call is the engine's own work plus one call from Python.
 """
 
 import ctypes

@@ -11,7 +11,19 @@ import harness
 from bench import chart, tables
 from bench.models import MODEL_CACHE
 from bench.race import Entry
-from bench.results import Results
+from bench.results import PEER_PACKAGES, Results, describe_machine
+
+
+def run_bench(cache, model, engines, status=0):
+    """One round, with `cache` in place of the user's. Returns each engine's entry."""
+    harness.command(
+        *(sys.executable, "-m", "bench", f"--models={model}", f"--engines={engines}", "--rounds=1"),
+        *("--ingot", harness.BUILD / "ingot", "--results", cache / "results.json"),
+        status=status,
+        cwd=harness.ROOT,
+        env=os.environ | {"INGOT_CACHE": str(cache)},
+    )
+    return json.loads((cache / "results.json").read_text())["models"][model]
 
 
 def test_a_wrong_result_is_not_timed(tmp_path):
@@ -22,14 +34,7 @@ def test_a_wrong_result_is_not_timed(tmp_path):
 
     def bench(expected, status):
         np.savez(folder / "expected.npz", y=expected)
-        harness.command(
-            *(sys.executable, "-m", "bench", "--models=mlp", "--engines=ingot", "--rounds=1"),
-            *("--ingot", harness.BUILD / "ingot", "--results", tmp_path / "results.json"),
-            status=status,
-            cwd=harness.ROOT,
-            env=os.environ | {"INGOT_CACHE": str(tmp_path)},
-        )
-        return json.loads((tmp_path / "results.json").read_text())["models"]["mlp"][0]
+        return run_bench(tmp_path, "mlp", "ingot", status)[0]
 
     assert len(bench(x * 2, status=0)["samples"]) == 1
     wrong = bench(x * 2 + 0.01, status=1)
@@ -62,11 +67,12 @@ def test_tables_and_chart_compare_with_the_fastest_working_peer(tmp_path):
 
 
 def test_an_int8_model_is_exported_and_timed_from_an_empty_cache(tmp_path):
-    harness.command(
-        *(sys.executable, "-m", "bench", "--models=ds_cnn_int8", "--engines=ingot,litert"),
-        *("--rounds=1", "--ingot", harness.BUILD / "ingot", "--results", tmp_path / "results.json"),
-        cwd=harness.ROOT,
-        env=os.environ | {"INGOT_CACHE": str(tmp_path)},
-    )
-    entries = json.loads((tmp_path / "results.json").read_text())["models"]["ds_cnn_int8"]
+    entries = run_bench(tmp_path, "ds_cnn_int8", "ingot,litert")
     assert [(entry["failure"], len(entry["samples"])) for entry in entries] == [("", 1)] * 2
+
+
+def test_a_peer_need_not_be_installed(monkeypatch):
+    """The tests' own packages include LiteRT alone."""
+    monkeypatch.setitem(PEER_PACKAGES, "openvino", "not-installed")
+    machine = describe_machine()
+    assert "LiteRT" in machine and "OpenVINO" not in machine
