@@ -1,5 +1,6 @@
 """A failing compiler, a full disk or Ctrl-C leaves earlier outputs whole, and no temporary file."""
 
+import ctypes
 import os
 import resource
 import signal
@@ -15,7 +16,7 @@ from harness import INGOT, ingot, refusal
 EARLIER = {f"m.{ending}": "earlier" for ending in "cho"}
 
 
-class Place:
+class Workspace:
     """A model, a folder of earlier outputs, and folders for temporary files and the cache."""
 
     def __init__(self, root):
@@ -42,8 +43,8 @@ class Place:
 
 
 @pytest.fixture
-def place(tmp_path):
-    return Place(tmp_path)
+def work(tmp_path):
+    return Workspace(tmp_path)
 
 
 COMPILE = ["compile", "m.pb", "-o", "out/m"]
@@ -59,106 +60,112 @@ RUN = ["run", "m.pb", "-i", "in.npz"]
         ("true", "wrote no file"),
     ],
 )
-def test_failing_compiler(place, words, script, message):
-    printed = refusal(*words, "--cc", place.compiler(script), **place.options)
+def test_failing_compiler(work, words, script, message):
+    printed = refusal(*words, "--cc", work.compiler(script), **work.options)
     assert "the C compiler failed" in printed
     assert message in printed
-    place.assert_untouched()
+    work.assert_untouched()
 
 
-def test_a_parent_that_ignores_its_children(place):
-    compiler = place.compiler('for word; do last=$word; done; echo half > "$last"; exit 3')
+def test_a_parent_that_ignores_its_children(work):
+    compiler = work.compiler('for word; do last=$word; done; echo half > "$last"; exit 3')
     ignore = {"preexec_fn": lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)}
-    assert "status 3" in refusal(*COMPILE, "--cc", compiler, **ignore, **place.options)
-    place.assert_untouched()
+    assert "status 3" in refusal(*COMPILE, "--cc", compiler, **ignore, **work.options)
+    work.assert_untouched()
 
 
-def test_missing_compiler(place):
-    assert "C compiler 'nocc'" in refusal(*COMPILE, "--cc", "nocc -O1", **place.options)
-    assert "cannot find a C compiler" in refusal(*COMPILE, cwd=place.root, env={"PATH": "/none"})
-    place.assert_untouched()
+def test_missing_compiler(work):
+    assert "C compiler 'nocc'" in refusal(*COMPILE, "--cc", "nocc -O1", **work.options)
+    assert "cannot find a C compiler" in refusal(*COMPILE, cwd=work.root, env={"PATH": "/none"})
+    work.assert_untouched()
 
 
 @pytest.mark.parametrize("words", [COMPILE, RUN])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_interrupt(place, words, number):
-    os.mkfifo(place.root / "started")
-    compiler = place.compiler('touch "$TMPDIR/litter"; exec sleep 600 > started')
+def test_interrupt(work, words, number):
+    os.mkfifo(work.root / "started")
+    compiler = work.compiler('touch "$TMPDIR/litter"; exec sleep 600 > started')
     process = subprocess.Popen(
         [INGOT, *words, "--cc", compiler],
         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
-        **place.options,
+        **work.options,
     )
-    with open(place.root / "started") as held_by_compiler:
+    with open(work.root / "started") as held_by_compiler:
         process.send_signal(number)
         assert process.wait() == -number
         assert held_by_compiler.read() == ""
-    place.assert_untouched()
+    work.assert_untouched()
 
 
-def test_no_room(place):
+def test_no_room(work):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    assert "cannot write out/m.c" in refusal(*COMPILE, preexec_fn=limit_file_size, **place.options)
-    place.assert_untouched()
-    assert "No space left" in refusal(*RUN, "--reference", "-o", "/dev/full", **place.options)
+    assert "cannot write out/m.c" in refusal(*COMPILE, preexec_fn=limit_file_size, **work.options)
+    work.assert_untouched()
+    assert "No space left" in refusal(*RUN, "--reference", "-o", "/dev/full", **work.options)
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
-def test_read_only_folder(place):
-    place.out.chmod(0o555)
-    assert "Permission denied" in refusal(*COMPILE, **place.options)
-    place.out.chmod(0o755)
-    place.assert_untouched()
+def obey_permissions():
+    """Root writes anywhere, unless the program that it starts is denied this capability."""
+    pr_capbset_drop, cap_dac_override = 24, 1
+    if os.geteuid() == 0:
+        assert ctypes.CDLL(None).prctl(pr_capbset_drop, ctypes.c_ulong(cap_dac_override)) == 0
 
 
-def test_a_folder_in_the_way(place):
-    (place.out / "m.ir").mkdir()
-    assert "Is a directory" in refusal(*COMPILE, "--emit", "c,object,ir", **place.options)
-    (place.out / "m.ir").rmdir()
-    place.assert_untouched()
+def test_read_only_folder(work):
+    work.out.chmod(0o555)
+    assert "Permission denied" in refusal(*COMPILE, preexec_fn=obey_permissions, **work.options)
+    work.out.chmod(0o755)
+    work.assert_untouched()
 
 
-def test_parallel_builds(place):
+def test_a_folder_in_the_way(work):
+    (work.out / "m.ir").mkdir()
+    assert "Is a directory" in refusal(*COMPILE, "--emit", "c,object,ir", **work.options)
+    (work.out / "m.ir").rmdir()
+    work.assert_untouched()
+
+
+def test_parallel_builds(work):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: ingot(*COMPILE, **place.options), range(4)))
-    together = {path.name: path.read_bytes() for path in place.out.iterdir()}
-    ingot(*COMPILE, **place.options)
-    assert {path.name: path.read_bytes() for path in place.out.iterdir()} == together
+        list(pool.map(lambda _: ingot(*COMPILE, **work.options), range(4)))
+    together = {path.name: path.read_bytes() for path in work.out.iterdir()}
+    ingot(*COMPILE, **work.options)
+    assert {path.name: path.read_bytes() for path in work.out.iterdir()} == together
     assert sorted(together) == sorted(EARLIER)
 
 
-def test_cache(place):
-    compiler = place.compiler('echo >> calls; exec cc "$@"')
+def test_cache(work):
+    compiler = work.compiler('echo >> calls; exec cc "$@"')
 
     def run_cached():
-        return ingot(*RUN, "--cache", "--cc", compiler, **place.options).stdout
+        return ingot(*RUN, "--cache", "--cc", compiler, **work.options).stdout
 
     def compiles():
-        return (place.root / "calls").stat().st_size
+        return (work.root / "calls").stat().st_size
 
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda _: run_cached(), range(2))
-    [entry] = place.cache.iterdir()
+    [entry] = work.cache.iterdir()
     before = compiles()
     assert (run_cached(), second, compiles()) == (first, first, before)
     entry.write_bytes(entry.read_bytes()[:5000])
     assert (run_cached(), compiles()) == (first, before + 1)
-    place.cache.chmod(0o777)
+    work.cache.chmod(0o777)
     assert (run_cached(), compiles()) == (first, before + 2)
-    place.cache.chmod(0o700)
-    small_models.dense(place.root / "m.pb", 100, 100, seed=1)
+    work.cache.chmod(0o700)
+    small_models.dense(work.root / "m.pb", 100, 100, seed=1)
     assert run_cached() != first
-    assert len(os.listdir(place.cache)) == 2
-    place.assert_untouched()
+    assert len(os.listdir(work.cache)) == 2
+    work.assert_untouched()
 
 
-def test_cache_forgets_the_oldest(place):
-    place.cache.mkdir(0o700, parents=True)
+def test_cache_forgets_the_oldest(work):
+    work.cache.mkdir(0o700, parents=True)
     for age in range(1000):
-        (place.cache / f"{age}.v1").touch()
-        os.utime(place.cache / f"{age}.v1", (0, 10_000 - age))
-    ingot(*RUN, "--cache", **place.options)
-    names = os.listdir(place.cache)
+        (work.cache / f"{age}.v1").touch()
+        os.utime(work.cache / f"{age}.v1", (0, 10_000 - age))
+    ingot(*RUN, "--cache", **work.options)
+    names = os.listdir(work.cache)
     assert (len(names), "998.v1" in names, "999.v1" in names) == (1000, True, False)
