@@ -11,6 +11,9 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
 
+from ops import oracle
+from tflite import lite, suites
+
 v1 = tf.compat.v1
 LARGEST_SEED = 16384
 
@@ -110,9 +113,6 @@ def all_seeds(work):
 
 def op_seeds():
     """A graph for each case of the ops' own tests."""
-    sys.path.append(str(Path(__file__).parent / "ops"))
-    import oracle
-
     for suite in oracle.all_suites():
         for index, case in enumerate(oracle.cases_of(suite)):
             graph = oracle.Model([(case, case.types[0])]).graph_def(strip_defaults=False)
@@ -122,8 +122,6 @@ def op_seeds():
 
 def lite_op_alone(model, operator):
     """A .tflite of one op of the model's main graph."""
-    import lite
-
     alone, source = lite.Model(), model.main.table
     graph, operator, places = alone.main.table, copy.copy(operator), {-1: -1}
     for role in ("inputs", "outputs", "intermediates"):
@@ -143,13 +141,7 @@ def lite_op_alone(model, operator):
 
 
 def lite_op_seeds():
-    sys.path.append(str(Path(__file__).parent / "tflite"))
-    import lite
-    import test_lite_ops as suites
-
-    models = [lite.build(cases) for cases in suites.PLAIN + suites.ORDINARY + suites.RECURRENT]
-    models += [lite.build(cases, dtype="int8") for cases in suites.QUANTIZED]
-    for number, model in enumerate(models):
+    for number, model in enumerate(suites.all_models()):
         parts = [lite_op_alone(model, operator) for operator in model.main.table.operators]
         for index, content in enumerate([model.serialize(), *parts]):
             if len(content) < LARGEST_SEED:

@@ -7,8 +7,8 @@ import subprocess
 
 import numpy as np
 import pytest
-import small_models
 
+import small_models
 from harness import INGOT, assert_close, ingot, refusal, run
 
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import small_models
 
+import small_models
 from harness import INGOT, ingot, refusal
 
 EARLIER = {f"m.{ending}": "earlier" for ending in "cho"}

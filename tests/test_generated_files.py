@@ -6,10 +6,9 @@ import re
 
 import numpy as np
 import pytest
-import small_models
 import tensorflow as tf
-from small_models import graph_file, v1
 
+import small_models
 from harness import (
     ROOT,
     STRICT_FLAGS,
@@ -20,6 +19,7 @@ from harness import (
     refusal,
     undefined_symbols,
 )
+from small_models import graph_file, v1
 
 MEMORY_FUNCTIONS = {"memcpy", "memset", "memmove"}
 

@@ -5,15 +5,12 @@ of the minute, is a failure. The build without sanitizers is used, since they re
 """
 
 import resource
-import sys
 
 import numpy as np
 import pytest
 
 import harness
-
-sys.path.append(str(harness.ROOT / "tests/tflite"))
-import lite
+from tflite import lite
 
 
 def capped():

@@ -7,12 +7,12 @@ import re
 from pathlib import Path
 
 import pytest
-import small_models
 import tensorflow as tf
-from small_models import graph_file, v1
 
+import small_models
 from bench import tfcompile as real
 from harness import ROOT, SANITIZER_FLAGS, command, ingot, refusal, run, undefined_symbols
+from small_models import graph_file, v1
 
 SOURCES = ROOT / "tests/tfcompile"
 TRIPLE = f"{platform.machine()}-unknown-linux-gnu"

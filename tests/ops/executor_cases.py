@@ -3,9 +3,10 @@
 import itertools
 
 import tensorflow as tf
-from oracle import Fed, T, f32, i32, i64, suite
 from tensorflow.python.framework import op_def_library
 from tensorflow.python.ops import control_flow_ops, gen_control_flow_ops
+
+from ops.oracle import Fed, T, f32, i32, i64, suite
 
 ops = tf.raw_ops
 FLOAT = tf.float32

@@ -2,7 +2,8 @@
 
 import numpy as np
 import tensorflow as tf
-from oracle import FLOATS, REALS, SINGLE, T, f32, i32, i64, suite
+
+from ops.oracle import FLOATS, REALS, SINGLE, T, f32, i32, i64, suite
 
 
 def window(*spatial):

@@ -2,7 +2,21 @@
 
 import numpy as np
 import tensorflow as tf
-from oracle import FLOATS, INTEGERS, REALS, SIGNED, SINGLE, SPECIALS, TYPES, T, f32, i32, i64, suite
+
+from ops.oracle import (
+    FLOATS,
+    INTEGERS,
+    REALS,
+    SIGNED,
+    SINGLE,
+    SPECIALS,
+    TYPES,
+    T,
+    f32,
+    i32,
+    i64,
+    suite,
+)
 
 WIDE = [tf.float32, tf.float64]
 

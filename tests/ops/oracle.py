@@ -162,7 +162,7 @@ class Cases(list):
 
 def all_suites():
     for path in sorted(Path(__file__).parent.glob("*_cases.py")):
-        importlib.import_module(path.stem)
+        importlib.import_module(f"ops.{path.stem}")
     return list(SUITES)
 
 

@@ -5,11 +5,11 @@ import random
 import subprocess
 
 import numpy as np
-import oracle
 import pytest
 import tensorflow as tf
 
 import harness
+from ops import oracle
 
 NUMBERS = [
     0,

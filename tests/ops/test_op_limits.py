@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from oracle import f32, i32, i64
 
 import harness
+from ops.oracle import f32, i32, i64
 
 ops = tf.raw_ops
 TABLE = np.arange(12, dtype=np.float32).reshape(4, 3)

@@ -2,12 +2,12 @@
 
 import re
 
-import oracle
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 import harness
+from ops import oracle
 
 each_suite = pytest.mark.parametrize("name", oracle.all_suites())
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import evaluate, fetching, floats, graph, ir, named, ports, refusal, v1, write
 from tensorflow.python.framework import convert_to_constants, function
 from tensorflow.python.ops import list_ops
 
 import harness
+from graphs import evaluate, fetching, floats, graph, ir, named, ports, refusal, v1, write
 
 both_forms = pytest.mark.parametrize("dataflow", [False, True], ids=["functions", "dataflow"])
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import evaluate, fetching, floats, graph, named, ports, refusal, v1, write
 
 import harness
+from graphs import evaluate, fetching, floats, graph, named, ports, refusal, v1, write
 
 
 def add_node(graph_def, name, op, *inputs):

@@ -4,10 +4,10 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import evaluate, floats, ports
 from keras import layers
 
 import harness
+from graphs import evaluate, floats, ports
 
 
 @pytest.fixture(autouse=True)

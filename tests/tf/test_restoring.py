@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
-from graphs import evaluate, floats, graph, named, refusal, v1, write
 
 import harness
+from graphs import evaluate, floats, graph, named, refusal, v1, write
 
 
 @pytest.mark.parametrize("version", [v1.train.SaverDef.V1, v1.train.SaverDef.V2])

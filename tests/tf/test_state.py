@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import evaluate, fetching, floats, graph, named, ports, refusal, v1
 from tensorflow.python.ops import gen_array_ops, gen_control_flow_ops
 
 import harness
+from graphs import evaluate, fetching, floats, graph, named, ports, refusal, v1
 
 
 def save_and_step(folder, inputs, fetches, steps):

@@ -1,7 +1,8 @@
 """Each builtin on floats and plain integers. A function adds its cases to a graph."""
 
 import numpy as np
-from lite import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID
+
+from tflite.lite import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID
 
 F32 = "float32"
 

@@ -1,10 +1,11 @@
 """The quantised forms of builtins, with random scales. A function adds its cases to a graph."""
 
 import numpy as np
-import plain_cases
 from ai_edge_litert import schema_py_generated as schema
-from lite import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID
-from plain_cases import F32, strides
+
+from tflite import plain_cases
+from tflite.lite import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID
+from tflite.plain_cases import F32, strides
 
 
 def coding(g, dtype, reach):

@@ -2,8 +2,9 @@
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from lite import RELU, TANH, Graph
-from plain_cases import F32
+
+from tflite.lite import RELU, TANH, Graph
+from tflite.plain_cases import F32
 
 BATCH, TIME, FEATURES, CELLS, PROJECTED = 2, 5, 6, 8, 4
 

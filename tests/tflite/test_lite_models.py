@@ -5,14 +5,14 @@ import json
 import subprocess
 import zipfile
 
-import lite
 import numpy as np
 import pytest
-import quantized_cases as quantized
-import stateful_cases as stateful
-from plain_cases import strides
 
 import harness
+from tflite import lite
+from tflite import quantized_cases as quantized
+from tflite import stateful_cases as stateful
+from tflite.plain_cases import strides
 
 F32 = "float32"
 

@@ -1,20 +1,12 @@
 """Every builtin against LiteRT, through generated code."""
 
-import lite
-import plain_cases as plain
 import pytest
-import quantized_cases as quantized
-import stateful_cases as stateful
 
 import harness
+from tflite import lite
+from tflite import stateful_cases as stateful
+from tflite.suites import ORDINARY, PLAIN, QUANTIZED, RECURRENT, all_models
 
-PLAIN = [plain.arithmetic, plain.functions, plain.layers, plain.reductions, plain.shapes]
-PLAIN += [plain.movements, quantized.narrow_weights, quantized.hybrid, stateful.sparse]
-ORDINARY = [plain.without_reference_kernels, stateful.variables, stateful.composite]
-ORDINARY += [quantized.blockwise]
-RECURRENT = [stateful.rnns, stateful.lstms]
-QUANTIZED = [quantized.arithmetic, quantized.functions, quantized.normalizations]
-QUANTIZED += [quantized.reductions, quantized.layers, quantized.movements]
 DTYPES = ["int8", "uint8", "int16"]
 MODES = pytest.mark.parametrize("flags", [[], ["--exact"]], ids=["default", "exact"])
 
@@ -41,7 +33,7 @@ def test_recurrent_with_int8_weights(cases):
     lite.check(lite.build(cases, kind="int8"), steps=2, tolerance=0.05)
 
 
-@pytest.mark.parametrize("flags", [["--reference"], ["--exact"]], ids=["default", "exact"])
+@pytest.mark.parametrize("flags", [["--reference"], ["--exact"]], ids=["reference", "exact"])
 def test_integer_recurrences(flags):
     lite.check(lite.build(stateful.integer_recurrences), *flags, steps=3)
 
@@ -72,9 +64,7 @@ def test_quantized_on_a_microcontroller(cases, dtype):
 
 
 def test_the_cases_and_the_manual_cover_every_op():
-    models = [lite.build(cases) for cases in PLAIN + ORDINARY + RECURRENT]
-    models += [lite.build(cases, dtype="int8") for cases in QUANTIZED]
     supported = harness.ingot("ops", "--tflite").stdout.split()
-    assert {code for model in models for code in model.codes} == set(supported)
+    assert {code for model in all_models() for code in model.codes} == set(supported)
     manual = (harness.ROOT / "docs" / "tflite.md").read_text().partition("## Ops")[2]
     assert manual.split("```")[1].split() == supported

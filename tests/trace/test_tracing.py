@@ -10,10 +10,10 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.framework import function_pb2
 from tensorflow.python.framework import function_def_to_graph
-from tracing import Library, Shape, Trace, TraceError, array
 
 import harness
 from harness import command
+from tracing import Library, Shape, Trace, TraceError, array
 
 HERE = Path(__file__).parent
 FUNCTION_DEF, LIBRARY, GRAPH_DEF = range(3)

@@ -1,0 +1,1 @@
+"""The TensorFlow ops: their cases, and the oracle that checks them."""

@@ -1,0 +1,1 @@
+"""The .tflite front end: its cases, and the writer of their models."""
