@@ -11,10 +11,10 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
 
+from graphs import control_flow_as, v1
 from ops import oracle
 from tflite import lite, suites
 
-v1 = tf.compat.v1
 LARGEST_SEED = 16384
 
 
@@ -93,11 +93,8 @@ def saved(save, *arrays):
 def all_seeds(work):
     for build in (convolution, dense, indexing, loop):
         yield from model_seeds(build.__name__, build, work)
-    v1.disable_control_flow_v2()
-    try:
+    with control_flow_as(dataflow=True):
         yield from model_seeds("switches", loop, work)
-    finally:
-        v1.enable_control_flow_v2()
     config = "feed <id: {node_name: 'x\\u00e9' \"\\x41\"} shape {dim [{size: 0x2}]}> # note\n"
     yield "text", "config", config.encode("utf-16")
     tensors = [tf.constant([b"a", b"bc"]), tf.constant([True]), tf.constant(1j)]

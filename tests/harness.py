@@ -21,6 +21,8 @@ RUN_FLAGS = shlex.split(os.environ.get("INGOT_FLAGS", ""))
 STRICT_FLAGS = ["-std=c11", "-Wall", "-Wextra", "-Werror"]
 SANITIZER_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 TOLERANCE = 1e-4
+# All that generated code may need from a library.
+MEMORY_FUNCTIONS = {"memcpy", "memmove", "memset"}
 
 
 def command(*words, status=0, **options):
@@ -78,6 +80,10 @@ def assert_all_close(got, want, tolerance=TOLERANCE):
         assert_close(got[name], value, tolerance, name)
 
 
+def fetching(names):
+    return [word for name in names for word in ("--fetch", name)]
+
+
 def tensor_name(name):
     return name if ":" in name else name + ":0"
 
@@ -97,7 +103,7 @@ def run_graph(graph_def, inputs, fetches, *flags):
     with tempfile.TemporaryDirectory() as work:
         model = Path(work, "graph.pb")
         model.write_bytes(graph_def.SerializeToString())
-        return run(model, inputs, *(word for name in fetches for word in ("--fetch", name)), *flags)
+        return run(model, inputs, *fetching(fetches), *flags)
 
 
 def check_graph(graph_def, inputs, fetches, *flags, tolerance=TOLERANCE):

@@ -1,19 +1,9 @@
 """Small GraphDefs for the tests of the commands and of the generated files."""
 
-from contextlib import contextmanager
-
 import numpy as np
 import tensorflow as tf
 
-v1 = tf.compat.v1
-
-
-@contextmanager
-def graph_file(path):
-    """Writes the ops made inside to `path`."""
-    with tf.Graph().as_default() as graph:
-        yield graph
-    path.write_bytes(graph.as_graph_def().SerializeToString())
+from graphs import graph_file, v1
 
 
 def dense(path, inputs=6, outputs=4, seed=0):

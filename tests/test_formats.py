@@ -12,9 +12,7 @@ from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 import harness
-from graph_files import read_graph, write_graph
-
-v1 = tf.compat.v1
+from graphs import read_graph, v1, write_graph
 
 CLEAN = """node { name: "x\\303\\251" op: "Placeholder"
   attr { key: "dtype" value { type: DT_FLOAT } } }

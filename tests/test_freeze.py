@@ -5,9 +5,9 @@ import pytest
 import tensorflow as tf
 
 import harness
-from graph_files import STATEFUL_OPS, ops_of, read_graph, write_graph
+from graphs import control_flow_as, ops_of, read_graph, v1, write_graph
 
-v1 = tf.compat.v1
+STATEFUL_OPS = {"VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather", "RefSwitch"}
 X = np.linspace(-1, 1, 12, dtype=np.float32).reshape(4, 3)
 
 
@@ -45,10 +45,8 @@ def freeze_and_check(folder, build, feeds=({},)):
 
 @pytest.fixture(params=["switches", "functions"])
 def control_flow(request):
-    if request.param == "switches":
-        v1.disable_control_flow_v2()
-    yield request.param
-    v1.enable_control_flow_v2()
+    with control_flow_as(dataflow=request.param == "switches"):
+        yield request.param
 
 
 def dense(x):

@@ -9,7 +9,9 @@ import pytest
 import tensorflow as tf
 
 import small_models
+from graphs import graph_file, v1
 from harness import (
+    MEMORY_FUNCTIONS,
     ROOT,
     STRICT_FLAGS,
     assert_close,
@@ -19,9 +21,6 @@ from harness import (
     refusal,
     undefined_symbols,
 )
-from small_models import graph_file, v1
-
-MEMORY_FUNCTIONS = {"memcpy", "memset", "memmove"}
 
 
 def run_main(folder, body, *models, ending=".c", flags=()):

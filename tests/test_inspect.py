@@ -10,9 +10,7 @@ import tensorflow as tf
 from tensorflow.python.tools import inspect_checkpoint, saved_model_cli
 
 import harness
-from graph_files import write_graph
-
-v1 = tf.compat.v1
+from graphs import v1, write_graph
 
 
 @pytest.fixture(scope="module")

@@ -82,7 +82,7 @@ def test_object_matches_tensorflow(compiled, name):
 @pytest.mark.parametrize("name", QUICK + DEEP + slow(OTHERS))
 def test_object_needs_only_the_memory_functions(compiled, name):
     needed = harness.undefined_symbols(compiled(name).folder / "model.o")
-    assert needed <= {"memcpy", "memset", "memmove"}
+    assert needed <= harness.MEMORY_FUNCTIONS
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

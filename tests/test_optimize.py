@@ -5,9 +5,8 @@ import pytest
 import tensorflow as tf
 
 import harness
-from graph_files import ops_of, read_graph, write_graph
+from graphs import control_flow_as, ops_of, read_graph, v1, write_graph
 
-v1 = tf.compat.v1
 NORMS = {"FusedBatchNorm", "FusedBatchNormV3", "BatchNormWithGlobalNormalization", "Mul", "Rsqrt"}
 
 
@@ -19,9 +18,8 @@ def graph_of(build, x):
 
 def optimized(folder, graph, x, *flags, fetches=("y",), feeds=None):
     """Optimizes, and checks that TensorFlow computes the same."""
-    words = [word for name in fetches for word in ("--fetch", name)]
     source = write_graph(folder / "in.pb", graph)
-    harness.ingot("optimize", source, *words, *flags, "-o", folder / "out.pb")
+    harness.ingot("optimize", source, *harness.fetching(fetches), *flags, "-o", folder / "out.pb")
     result = read_graph(folder / "out.pb")
     want = harness.tensorflow_run(graph, {"x": x, **(feeds or {})}, fetches)
     harness.assert_all_close(harness.tensorflow_run(result, {"x": x}, fetches), want, 1e-5)
@@ -97,8 +95,8 @@ def test_identities_that_are_outputs_stay(tmp_path, rng, image):
     assert ops == ["Const", "Identity", "Identity", "Mul", "Placeholder"]
 
 
-@pytest.mark.parametrize("lowered", [True, False])
-def test_control_flow_survives(tmp_path, rng, image, lowered):
+@pytest.mark.parametrize("dataflow", [True, False])
+def test_control_flow_survives(tmp_path, rng, image, dataflow):
     def build(x):
         def body(i, h):
             step = tf.cond(i > 0, lambda: tf.identity(h) * (tf.constant(2.0) + 1), lambda: -h)
@@ -107,31 +105,23 @@ def test_control_flow_survives(tmp_path, rng, image, lowered):
         looped = tf.while_loop(lambda i, _: i < 3, body, [0, x])[1]
         return tf.cond(x[0, 0, 0, 0] > 0, lambda: tf.constant(1.0) + 2, lambda: 4.0) * looped
 
-    if lowered:
-        v1.disable_control_flow_v2()
-    try:
+    with control_flow_as(dataflow):
         graph = graph_of(build, image)
-    finally:
-        v1.enable_control_flow_v2()
     optimized(tmp_path, graph, image)
     optimized(tmp_path, graph, -image)
 
 
-@pytest.mark.parametrize("lowered", [True, False])
+@pytest.mark.parametrize("dataflow", [True, False])
 @pytest.mark.parametrize("name", ["keras_learning_phase", "is_training"])
-def test_the_training_branch_goes(tmp_path, rng, image, lowered, name):
+def test_the_training_branch_goes(tmp_path, rng, image, dataflow, name):
     def build(x):
         training = v1.placeholder(tf.bool, [], name)
         h = LAYERS["conv"](rng, x)
         h = tf.cond(training, lambda: h - tf.reduce_mean(h), lambda: fused(rng, h))
         return tf.cond(training, lambda: tf.nn.dropout(h, 0.5), lambda: h)
 
-    if lowered:
-        v1.disable_control_flow_v2()
-    try:
+    with control_flow_as(dataflow):
         graph = graph_of(build, image)
-    finally:
-        v1.enable_control_flow_v2()
     flags = ["--constant", "is_training=false"] if name == "is_training" else []
     result = optimized(tmp_path, graph, image, *flags, feeds={name: False})
     assert ops_of(result) == {"Placeholder", "Const", "Conv2D", "BiasAdd", "Identity"}

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import harness
+from harness import MEMORY_FUNCTIONS
 
 SUPPORT = harness.ROOT / "tests" / "targets"
-MEMORY_FUNCTIONS = {"memcpy", "memmove", "memset"}
 
 
 @pytest.fixture(scope="module")

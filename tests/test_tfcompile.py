@@ -11,8 +11,17 @@ import tensorflow as tf
 
 import small_models
 from bench import tfcompile as real
-from harness import ROOT, SANITIZER_FLAGS, command, ingot, refusal, run, undefined_symbols
-from small_models import graph_file, v1
+from graphs import graph_file, v1
+from harness import (
+    MEMORY_FUNCTIONS,
+    ROOT,
+    SANITIZER_FLAGS,
+    command,
+    ingot,
+    refusal,
+    run,
+    undefined_symbols,
+)
 
 SOURCES = ROOT / "tests/tfcompile"
 TRIPLE = f"{platform.machine()}-unknown-linux-gnu"
@@ -133,7 +142,7 @@ def printed(prefix, models, tmp_path_factory):
         command(tools / "tfcompile", *(f"--{name}={value}" for name, value in flags.items()))
     compile_saved_models(tools / "saved_model_cli", models, out)
     objects = [path for path in out.glob("*.o") if "_" not in path.name]
-    assert all(undefined_symbols(path) <= {"memcpy", "memset", "memmove"} for path in objects)
+    assert all(undefined_symbols(path) <= MEMORY_FUNCTIONS for path in objects)
     [include] = re.findall("^INC = (.*)$", (out / "fed_makefile.inc").read_text(), re.MULTILINE)
     sources = [SOURCES / "client.cc", *out.glob("*.o")]
     command(*CXX, *SANITIZER_FLAGS, include, "-I", out, *sources, "-o", out / "client")

@@ -20,6 +20,7 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels, meta_graph, op_def_library, op_def_registry
 
 import harness
+from graphs import ops_of
 
 FLOATS = [tf.float32, tf.float64, tf.float16, tf.bfloat16]
 SIGNED = [tf.int32, tf.int64, tf.int8, tf.int16]
@@ -221,9 +222,7 @@ class Model:
             self.checks.append((label, *names, loosest * case.slack))
 
     def ops(self):
-        graph_def = self.graph.as_graph_def()
-        bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
-        return {node.op for body in bodies for node in body}
+        return ops_of(self.graph.as_graph_def())
 
     def tensorflow_results(self):
         """Without Grappler, so that the kernels themselves answer."""

@@ -11,39 +11,12 @@ import tensorflow as tf
 import harness
 from ops import oracle
 
-NUMBERS = [
-    0,
-    0,
-    1,
-    1,
-    -1,
-    -1,
-    2,
-    -2,
-    3,
-    7,
-    17,
-    65536,
-    2**31 - 1,
-    -(2**31),
-    2**40,
-    2**63 - 1,
-    -(2**63),
-]
+EXTREMES = [2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63)]
+NUMBERS = [0, 0, 1, 1, -1, -1, 2, -2, 3, 7, 17, 65536, *EXTREMES]
 SIZES = [0, 0, 1, 1, 2, 3, 5, 65536, 2**31, 2**33]
 FLOATS = [0, -1, 1e-40, 1e30, np.inf, -np.inf, np.nan]
-WORDS = [
-    "",
-    "SAME",
-    "VALID",
-    "EXPLICIT",
-    "NCHW",
-    "NCDHW",
-    "->",
-    "...,...->",
-    "aa,a->aa",
-    "...a...->a",
-]
+EQUATIONS = ["->", "...,...->", "aa,a->aa", "...a...->a"]
+WORDS = ["", "SAME", "VALID", "EXPLICIT", "NCHW", "NCDHW", *EQUATIONS]
 
 
 def damaged_list(items, pool, chance):
@@ -114,7 +87,7 @@ def check_damaged(folder, cases, rounds):
     problems = []
     for case in cases:
         model = oracle.Model([(case, case.types[0])])
-        fetches = [word for _, got, _, _ in model.checks for word in ("--fetch", got)]
+        fetches = harness.fetching(got for _, got, _, _ in model.checks)
         for seed in range(rounds):
             graph_def, chance = model.graph.as_graph_def(), random.Random(f"{case.name} {seed}")
             for _ in range(chance.choice([1, 1, 2])):

@@ -7,7 +7,9 @@ from tensorflow.python.framework import convert_to_constants, function
 from tensorflow.python.ops import list_ops
 
 import harness
-from graphs import evaluate, fetching, floats, graph, ir, named, ports, refusal, v1, write
+from front_end import evaluate, ir, ports, refusal
+from graphs import floats, graph, named, v1, write_graph
+from harness import fetching
 
 both_forms = pytest.mark.parametrize("dataflow", [False, True], ids=["functions", "dataflow"])
 
@@ -101,7 +103,7 @@ def test_loops_stay_loops_and_branches_branches(tmp_path, dataflow):
     with graph(dataflow) as g:
         x, n = v1.placeholder(tf.float32, [4, 3], "x"), v1.placeholder(tf.int32, [], "n")
         named(grown=growing_array(x), conds=nested_conds(x, n))
-    model = write(tmp_path, g.as_graph_def())
+    model = write_graph(tmp_path / "graph.pb", g.as_graph_def())
     lowered = ["compile", model, "--emit", "lowered-ir", "--fetch"]
     assert harness.ingot(*lowered, "grown").stdout.count("= while ") == 1
     assert harness.ingot(*lowered, "conds").stdout.count("= case ") >= 4
@@ -121,7 +123,7 @@ def test_a_constant_branch_takes_everything_inside_with_it(tmp_path, dataflow):
                 return tf.unique(x * rate + noise)[0]
 
         named(y=tf.cond(training, train, lambda: x * 2))
-    model = write(tmp_path, g.as_graph_def())
+    model = write_graph(tmp_path / "graph.pb", g.as_graph_def())
     assert ports(model, "--fetch", "y") == ['input "x" : float32[3]', 'output "y" : float32[3]']
     assert "Unique" in refusal(model, "--fetch", "y", "--feed", "training", "--feed", "rate=3")
 
@@ -138,7 +140,7 @@ def test_bare_switch_and_merge(tmp_path):
     for p in True, False:
         inputs = {"x": np.float32([1, 5]), "p": np.bool_(p)}
         harness.check_graph(g.as_graph_def(), inputs, fetches, "--reference")
-    model = write(tmp_path, g.as_graph_def())
+    model = write_graph(tmp_path / "graph.pb", g.as_graph_def())
     assert "not taken" in refusal(model, "--fetch", "off")
     assert "no Merge" in refusal(model, "--fetch", "unjoined")
 
@@ -182,7 +184,7 @@ def test_a_failed_assertion_ends_the_run(tmp_path, dataflow):
         x = v1.placeholder(tf.float32, [2], "x")
         with tf.control_dependencies([tf.debugging.Assert(x[0] > 0, ["x must be positive", x])]):
             named(y=v1.Print(x * 2, [x]))
-    model = write(tmp_path, g.as_graph_def())
+    model = write_graph(tmp_path / "graph.pb", g.as_graph_def())
     assert evaluate(model, {"x": np.float32([1, 2])})["y"].tolist() == [2, 4]
     np.save(tmp_path / "x.npy", np.float32([-1, 2]))
     assert "x must be positive" in harness.refusal("run", model, "--input", f"x={tmp_path}/x.npy")
@@ -202,7 +204,7 @@ def test_shapes_that_depend_on_data_are_refused(tmp_path, dataflow):
             either=tf.cond(n > 0, lambda: x, lambda: x[1:]),
             count=doubled[0],
         )
-    model = write(tmp_path, g.as_graph_def())
+    model = write_graph(tmp_path / "graph.pb", g.as_graph_def())
     message = refusal(model, *fetching(["where", "count"]))
     assert "Where at 'places': the shape of its result depends on data" in message
     assert "--feed places=int64:SHAPE" in message

@@ -5,7 +5,9 @@ import pytest
 import tensorflow as tf
 
 import harness
-from graphs import evaluate, fetching, floats, graph, named, ports, refusal, v1, write
+from front_end import evaluate, ports, refusal
+from graphs import floats, graph, named, v1, write_graph
+from harness import fetching
 
 
 def add_node(graph_def, name, op, *inputs):
@@ -24,7 +26,7 @@ def pipeline(tmp_path):
     add_node(graph_def, "decoded", "MyDecoder", "wav", "nowhere")
     add_node(graph_def, "features", "MyFeatures", "decoded", "decoded:1")
     add_node(graph_def, "idle", "MyLogger", "out")
-    return write(tmp_path, graph_def)
+    return write_graph(tmp_path / "graph.pb", graph_def)
 
 
 def test_unknown_ops_behind_a_feed_or_off_the_path_are_harmless(pipeline):
@@ -73,7 +75,7 @@ def test_stripped_default_attributes_are_filled_in(rng, tmp_path):
         meta = v1.train.export_meta_graph(strip_default_attrs=True)
     assert not any("transpose_a" in node.attr for node in meta.graph_def.node)
     inputs = {"x": floats(rng, 1, 5, 5, 2)}
-    got = evaluate(write(tmp_path, meta.graph_def), inputs)
+    got = evaluate(write_graph(tmp_path / "graph.pb", meta.graph_def), inputs)
     harness.assert_all_close(got, harness.tensorflow_run(g.as_graph_def(), inputs, ["y"]))
 
 
@@ -84,7 +86,7 @@ def two_inputs(tmp_path):
         early = v1.placeholder(tf.float32, [None, 3], name="in9")
         image = v1.placeholder(tf.float32, [None, None, 4], name="image")
         named(total=tf.exp(late + early, name="grown") * 2, flat=-image)
-    return write(tmp_path, g.as_graph_def())
+    return write_graph(tmp_path / "graph.pb", g.as_graph_def())
 
 
 def test_order_batch_and_inferred_shapes(two_inputs):
@@ -124,7 +126,7 @@ def test_cycles_and_recursion_are_refused(tmp_path):
     function.signature.output_arg.add(name="y", type=tf.float32.as_datatype_enum)
     function.node_def.add(name="again", op="forever")
     add_node(graph_def, "call", "forever")
-    model = write(tmp_path, graph_def)
+    model = write_graph(tmp_path / "graph.pb", graph_def)
     assert "cycle" in refusal(model, "--fetch", "a")
     assert "'forever' is recursive" in refusal(model, "--fetch", "call")
 
@@ -135,7 +137,7 @@ def test_a_long_chain_needs_no_deep_stack(tmp_path):
     graph_def = g.as_graph_def()
     for i in range(50_000):
         add_node(graph_def, f"n{i + 1}", "Identity", f"n{i}")
-    got = evaluate(write(tmp_path, graph_def), {"n0": np.float32([1, 2])})
+    got = evaluate(write_graph(tmp_path / "graph.pb", graph_def), {"n0": np.float32([1, 2])})
     harness.assert_all_close(got, {"n50000": np.float32([1, 2])})
 
 
@@ -183,7 +185,7 @@ variable { node_name: "w" shape { dim { size: 2 } } type: DT_FLOAT readonly: %s 
 def test_config(tmp_path):
     with graph() as g:
         named(y=v1.placeholder(tf.float32, name="x") * tf.Variable([0.0, 0.0], name="w"))
-    model, config = write(tmp_path, g.as_graph_def()), tmp_path / "config.pbtxt"
+    model, config = write_graph(tmp_path / "graph.pb", g.as_graph_def()), tmp_path / "config.pbtxt"
     config.write_text(CONFIG % ("", "true"))
     got = evaluate(
         model, {"value": np.float32([1, 2]), "w": np.float32([3, 4])}, "--config", config
@@ -201,7 +203,7 @@ def test_by_products_are_not_taken_for_outputs(tmp_path):
         x = v1.placeholder(tf.float32, [None, 2], "x")
         tf.shape(x, name="loss/values/shape")
         tf.negative(x, "y")
-    lines = ports(write(tmp_path, made.as_graph_def()))
+    lines = ports(write_graph(tmp_path / "graph.pb", made.as_graph_def()))
     assert [line.split()[1] for line in lines] == ['"x"', '"y"']
 
 
@@ -209,6 +211,6 @@ def test_a_long_hint_has_a_line_for_each_flag(tmp_path):
     with graph() as made:
         x = v1.placeholder(tf.int32, [4], "x")
         tf.add(*tf.unique(x, name="a_long_name_" * 4), "y")
-    message = refusal(write(tmp_path, made.as_graph_def()))
+    message = refusal(write_graph(tmp_path / "graph.pb", made.as_graph_def()))
     assert "after it:\n  --feed a_long" in message
     assert ":SHAPE \\\n  --feed a_long" in message

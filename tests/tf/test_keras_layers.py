@@ -7,7 +7,8 @@ import tensorflow as tf
 from keras import layers
 
 import harness
-from graphs import evaluate, floats, ports
+from front_end import evaluate, ports
+from graphs import floats
 
 
 @pytest.fixture(autouse=True)

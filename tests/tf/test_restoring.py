@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from google.protobuf import text_format
 
 import harness
-from graphs import evaluate, floats, graph, named, refusal, v1, write
+from front_end import evaluate, refusal
+from graphs import floats, graph, named, v1, write_graph
 
 
 @pytest.mark.parametrize("version", [v1.train.SaverDef.V1, v1.train.SaverDef.V2])
@@ -24,7 +24,7 @@ def test_renamed_and_partitioned_variables(rng, tmp_path, version, resources):
         saver = v1.train.Saver({"b": a, "a": b, "t": table}, write_version=version, sharded=True)
         prefix = saver.save(session, str(tmp_path / "model"))
         want = session.run({n: n + ":0" for n in fetches}, {x: inputs["x"], ids: inputs["ids"]})
-        bare = write(tmp_path, session.graph_def)
+        bare = write_graph(tmp_path / "graph.pb", session.graph_def)
     flags = ["--fetch", "y", "--fetch", "rows"]
     harness.assert_all_close(evaluate(tmp_path / "model.meta", inputs, *flags), want)
     harness.assert_all_close(evaluate(bare, inputs, *flags, "--checkpoint", prefix), want)
@@ -60,7 +60,7 @@ def test_tags_signatures_and_init_op(tmp_path, as_text):
 def test_text_graph(tmp_path):
     with graph() as g:
         named(y=v1.placeholder(tf.float32, [2], "x") * [2.0, 3.0])
-    (tmp_path / "graph.pbtxt").write_text(text_format.MessageToString(g.as_graph_def()))
+    write_graph(tmp_path / "graph.pbtxt", g.as_graph_def())
     got = evaluate(tmp_path / "graph.pbtxt", {"x": np.float32([1, 2])})
     harness.assert_all_close(got, {"y": np.float32([2, 6])})
 

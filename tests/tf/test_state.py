@@ -6,7 +6,9 @@ import tensorflow as tf
 from tensorflow.python.ops import gen_array_ops, gen_control_flow_ops
 
 import harness
-from graphs import evaluate, fetching, floats, graph, named, ports, refusal, v1
+from front_end import evaluate, ports, refusal
+from graphs import floats, graph, named, v1
+from harness import fetching
 
 
 def save_and_step(folder, inputs, fetches, steps):
