@@ -107,10 +107,9 @@ def test_no_room(work):
 
 
 def obey_permissions():
-    """Root writes anywhere, unless the program that it starts is denied this capability."""
+    """Takes root's right to write anywhere from the next program. Other users never had it."""
     pr_capbset_drop, cap_dac_override = 24, 1
-    if os.geteuid() == 0:
-        assert ctypes.CDLL(None).prctl(pr_capbset_drop, ctypes.c_ulong(cap_dac_override)) == 0
+    ctypes.CDLL(None).prctl(pr_capbset_drop, ctypes.c_ulong(cap_dac_override))
 
 
 def test_read_only_folder(work):

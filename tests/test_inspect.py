@@ -12,6 +12,8 @@ from tensorflow.python.tools import inspect_checkpoint, saved_model_cli
 import harness
 from graphs import v1, write_graph
 
+UNCOUNTED = r"float\d[\d_]/(?:0|1)"
+
 
 @pytest.fixture(scope="module")
 def tf2_model(tmp_path_factory):
@@ -177,10 +179,7 @@ def sample_arrays(rng):
     ("flags", "arguments"),
     [
         ("--all_tensors", ("", True)),
-        (
-            "--all_tensor_names --count_exclude_pattern=float\\d[\\d_]/(?:0|1)",
-            ("", False, True, "_"),
-        ),
+        (f"--all_tensor_names --count_exclude_pattern={UNCOUNTED}", ("", False, True, UNCOUNTED)),
         ("--tensor_name=deep", ("deep", False)),
         ("--tensor_name=wrong", ("wrong", False)),
         ("", ("", False)),
@@ -193,7 +192,6 @@ def test_inspect_checkpoint(tmp_path, capsys, rng, flags, arguments):
     tf.raw_ops.SaveV2(
         prefix=prefix, tensor_names=[*arrays], shape_and_slices=[""] * len(arrays), tensors=tensors
     )
-    arguments = [flags.split("=")[-1] if word == "_" else word for word in arguments]
     inspect_checkpoint.print_tensors_in_checkpoint_file(prefix, *arguments)
     same_as_printed(capsys, "inspect_checkpoint", f"--file_name={prefix}", *flags.split())
 

@@ -196,7 +196,7 @@ PAST_A_LIMIT = {
     "one padded constant": (lambda: padded_constants(1, 1 << 30), "1024 MiB"),
     "padded constants": (lambda: padded_constants(100, 1 << 27), "1024 MiB"),
     "folding for a shape": (shape_of_vast_work, "limit on folding"),
-    "depth of subgraphs": (lambda: subgraph_calls(100, 1), "64"),
+    "depth of subgraphs": (lambda: subgraph_calls(100, 1), "nest more than 64 deep"),
     "calls of subgraphs": (lambda: subgraph_calls(30, 2), "ops and tensors"),
     "sparse constants": (lambda: sparse_constants(100, 1 << 25), "1024 MiB"),
 }

@@ -127,7 +127,7 @@ def test_cycles_and_recursion_are_refused(tmp_path):
     function.node_def.add(name="again", op="forever")
     add_node(graph_def, "call", "forever")
     model = write_graph(tmp_path / "graph.pb", graph_def)
-    assert "cycle" in refusal(model, "--fetch", "a")
+    assert "the graph has a cycle" in refusal(model, "--fetch", "a")
     assert "'forever' is recursive" in refusal(model, "--fetch", "call")
 
 
