@@ -17,7 +17,7 @@ MUTATIONS = {
     "tools": 60,
 }
 
-pytestmark = pytest.mark.skipif(not REPLAY.exists(), reason="the build has no fuzz_replay")
+pytestmark = pytest.mark.skipif(not REPLAY.exists(), reason="`make test` builds fuzz_replay")
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,6 @@ import html
 import json
 import re
 import shlex
-import shutil
 
 import numpy as np
 import pytest
@@ -328,7 +327,6 @@ def counts_in_chromium(model, work, *flags):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_the_page_works_in_a_browser(branching, with_loop, hostile, tmp_path):
     for model in (branching, with_loop, hostile):
         boxes, marks, rows, images = counts_in_chromium(model, tmp_path, "--measure")

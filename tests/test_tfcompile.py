@@ -173,7 +173,7 @@ def test_the_class(printed):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not real.installed(), reason="scripts/setup-tfcompile installs it")
+@pytest.mark.skipif(not real.installed(), reason="`scripts/setup slow` installs it, given conda")
 def test_real_tfcompile_prints_the_same(printed, models, tmp_path):
     python, libraries = real.ENVIRONMENT / "bin/python", real.ENVIRONMENT / "lib"
     command(python, "-m", "tensorflow.python.tools.freeze_graph", *freeze_flags(models, tmp_path))

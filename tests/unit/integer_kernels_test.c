@@ -132,8 +132,9 @@ static void check(Fixture *f, const char *triple, const char *cpu, const char *c
   delivery_commit(&delivery);
   run_command(ctx, format(ctx, "%s -std=c11 -O1 -Wall -Wextra -Werror", compiler),
               (Strings){(const char *[]){paths.source, test, "-o", program}, 4, 4});
-  if (*runner || cpu_runs_here(target->cpus.items[0]))
-    run_command(ctx, runner, (Strings){(const char *[]){program}, 1, 1});
+  if (!*runner && !cpu_runs_here(target->cpus.items[0]))
+    skip(); // it compiled, but this CPU cannot run it
+  run_command(ctx, runner, (Strings){(const char *[]){program}, 1, 1});
 }
 
 #define AARCH64 "aarch64-linux-gnu"
