@@ -157,6 +157,16 @@ def check_keras(model, *arrays, flags=(), tolerance=TOLERANCE):
         check_saved_model(folder, inputs, *flags, tolerance=tolerance)
 
 
+def run_with_thread_sanitizer(program, **options):
+    """Its layout of memory does not survive every kernel's randomisation, so that is turned off.
+
+    A container may not allow it, and then the program runs as it is.
+    """
+    fixed = ["setarch", "-R"]
+    is_allowed = subprocess.run([*fixed, "true"], capture_output=True, check=False).returncode == 0
+    return command(*(fixed if is_allowed else []), program, **options)
+
+
 def undefined_symbols(object_file):
     return set(command("nm", "--undefined-only", "--just-symbols", object_file).stdout.split())
 

@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from harness import TOLERANCE, assert_close, command, ingot, run, save_function
+from harness import (
+    TOLERANCE,
+    assert_close,
+    command,
+    ingot,
+    run,
+    run_with_thread_sanitizer,
+    save_function,
+)
 
 # Caches this small make chains and blocks of tensors that a test can afford.
 SMALL = "native:l1=4:l2=32"
@@ -183,8 +191,7 @@ def test_threads_are_clean_under_thread_sanitizer(saved, tmp_path):
     )
     sources = ["main.c", "a.c", "b.c", "c.c"]
     command("cc", "-O1", "-fsanitize=thread", "-pthread", *sources, "-o", "main", cwd=tmp_path)
-    # The sanitizer's layout of memory does not survive every kernel's randomisation.
-    assert command("setarch", "-R", tmp_path / "main").stderr == ""
+    assert run_with_thread_sanitizer(tmp_path / "main").stderr == ""
 
 
 def test_a_bad_cpu_setting_is_refused(saved, tmp_path):

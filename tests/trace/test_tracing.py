@@ -25,10 +25,13 @@ def lib(prefix):
     return Library(prefix / "lib/libingot.so")
 
 
+def library_paths(prefix):
+    return {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "LD_LIBRARY_PATH": prefix / "lib"}
+
+
 @pytest.fixture
 def environment(prefix, tmp_path):
-    paths = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "LD_LIBRARY_PATH": prefix / "lib"}
-    return {**os.environ, **paths, "XDG_CACHE_HOME": tmp_path / "cache"}
+    return {**os.environ, **library_paths(prefix), "XDG_CACHE_HOME": tmp_path / "cache"}
 
 
 def build(source, folder, environment, *flags, static=False):
@@ -284,9 +287,9 @@ def test_each_allocation_may_fail(environment, tmp_path):
     assert {path.stem for path in tmp_path.iterdir()} == {"cache", "client", "traced", "file"}
 
 
-def check_threads(folder, environment, *flags):
+def check_threads(folder, environment, *flags, run=command):
     program = build(HERE / "threads.c", folder, environment, "-pthread", *flags)
-    assert command(program, cwd=folder, env=environment).stdout == "8 threads succeeded\n"
+    assert run(program, cwd=folder, env=environment).stdout == "8 threads succeeded\n"
 
 
 def test_eight_threads(environment, tmp_path):
@@ -304,5 +307,5 @@ def test_eight_threads_under_thread_sanitizer(environment, tmp_path):
     command("cmake", "-S", harness.ROOT, "-B", tree, *settings)
     command("cmake", "--build", tree, "--parallel", "2")
     command("cmake", "--install", tree, "--prefix", prefix)
-    paths = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "LD_LIBRARY_PATH": prefix / "lib"}
-    check_threads(tmp_path, environment | paths, "-fsanitize=thread")
+    environment |= library_paths(prefix)
+    check_threads(tmp_path, environment, "-fsanitize=thread", run=harness.run_with_thread_sanitizer)
