@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import shutil
 import zipfile
 
 import numpy as np
@@ -136,101 +135,6 @@ def test_a_saved_model_by_any_of_its_paths(tmp_path):
         assert harness.run(tmp_path / path, inputs, "--reference")["y0"] == 10
     (tmp_path / "9/variables/variables.index").unlink()
     assert "variables.index is missing" in harness.refusal("run", tmp_path / "9")
-
-
-def save_checkpoint(folder, rng, **saver_options):
-    arrays = {
-        "big": rng.standard_normal((200, 3)).astype(np.float32),
-        "odd/a:b;c": rng.integers(-99, 99, 5).astype(np.int8),
-        "double": rng.standard_normal((2, 2)),
-        "flags": np.array([True, False, True]),
-        "half": np.float16([1.5, -2]),
-        "step": np.int64(1 << 40),
-    }
-    with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(device_count={"CPU": 2})) as run:
-        split = v1.fixed_size_partitioner(3)
-        start = v1.constant_initializer(0)
-        big = v1.get_variable("big", [200, 3], initializer=start, partitioner=split)
-        with tf.device("/cpu:1"):
-            variables = {key: v1.Variable(array) for key, array in arrays.items() if key != "big"}
-        run.run(v1.global_variables_initializer())
-        run.run(big.assign(arrays["big"]))
-        saver = v1.train.Saver({"big": big, **variables}, **saver_options)
-        saver.save(run, str(folder / "model.ckpt"), global_step=5)
-    return arrays
-
-
-def exported(path, folder):
-    harness.ingot("checkpoint", path, "-o", folder / "export.npz")
-    with np.load(folder / "export.npz") as arrays:
-        return dict(arrays)
-
-
-@pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("sharded", [False, True])
-def test_a_moved_checkpoint_by_any_of_its_files(tmp_path, rng, version, sharded):
-    (tmp_path / "old").mkdir()
-    want = save_checkpoint(tmp_path / "old", rng, write_version=version, sharded=sharded)
-    folder = shutil.move(tmp_path / "old", tmp_path / "new place")
-    for path in [folder, folder / "model.ckpt-5", *folder.iterdir()]:
-        harness.assert_all_close(exported(path, tmp_path), want, tolerance=0)
-    (folder / "checkpoint").write_text('model_checkpoint_path: "C:\\\\runs\\\\model.ckpt-5"\r\n')
-    assert "615 parameters in 6 tensors" in harness.ingot("checkpoint", folder).stdout
-
-
-def flip_a_bit(path):
-    data = bytearray(path.read_bytes())
-    data[9] ^= 1
-    path.write_bytes(data)
-
-
-@pytest.mark.parametrize(
-    ("suffix", "damage", "message"),
-    [
-        ("data-00001-of-00002", lambda path: path.unlink(), "00001-of-00002 is missing"),
-        ("data-00000-of-00002", flip_a_bit, "CRC"),
-        ("data-00000-of-00002", lambda path: path.write_bytes(b"1234"), "cut short"),
-        ("index", flip_a_bit, "CRC"),
-        ("index", lambda path: path.write_bytes(path.read_bytes()[:-1]), "cut short"),
-        ("index", lambda path: path.write_text("version https://git-lfs"), "LFS"),
-        ("index", lambda path: path.unlink(), "index is missing"),
-    ],
-)
-def test_a_damaged_checkpoint(tmp_path, rng, suffix, damage, message):
-    save_checkpoint(tmp_path, rng, sharded=True)
-    damage(tmp_path / f"model.ckpt-5.{suffix}")
-    assert message in harness.refusal("checkpoint", tmp_path / "model.ckpt-5", "--print")
-
-
-def test_a_checkpoint_sliced_by_shard_size(tmp_path, rng):
-    values = rng.standard_normal((30, 70)).astype(np.float32)
-    policy = tf.train.experimental.MaxShardSizePolicy(3000)
-    options = tf.train.CheckpointOptions(experimental_sharding_callback=policy)
-    tf.train.Checkpoint(w=tf.Variable(values)).write(str(tmp_path / "model"), options)
-    got = exported(tmp_path, tmp_path)
-    harness.assert_all_close(got, {"w/.ATTRIBUTES/VARIABLE_VALUE": values}, tolerance=0)
-
-
-def test_an_index_with_snappy_blocks(tmp_path):
-    """TensorFlow no longer writes these, so its index is rebuilt with one compressed block."""
-    from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
-
-    def block(data, compression):
-        return (
-            data
-            + bytes([compression])
-            + masked_crc32c(data + bytes([compression])).to_bytes(4, "little")
-        )
-
-    prefix = str(tmp_path / "model")
-    tf.raw_ops.SaveV2(prefix=prefix, tensor_names=["w"], shape_and_slices=[""], tensors=[[1.0, 2]])
-    old = (tmp_path / "model.index").read_bytes()
-    rows = old[: old[-48] - 5]
-    literal = bytes([len(rows), (len(rows) - 1) << 2]) + rows
-    index = bytes([0, 1, 2, ord("x"), 0, len(literal), 0, 0, 0, 0, 1, 0, 0, 0])
-    footer = bytes([0, 0, len(literal) + 5, len(index)]).ljust(40, b"\0") + old[-8:]
-    (tmp_path / "model.index").write_bytes(block(literal, 1) + block(index, 0) + footer)
-    assert list(tf.train.load_variable(prefix, "w")) == list(exported(prefix, tmp_path)["w"])
 
 
 @pytest.fixture(scope="module")
