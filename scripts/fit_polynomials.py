@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits the polynomials of runtime/math.h and prints their coefficients, highest degree first.
+"""Fits the polynomials of runtime/elementary.h and prints their coefficients, highest degree first.
 
 Each is a minimax fit of the relative error, found by reweighted least squares (Lawson's method).
 Coefficients are rounded to float32 one at a time, and the rest are fitted again to make up for it.
