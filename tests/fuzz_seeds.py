@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
+from tensorflow.core.protobuf import saved_model_pb2
 
 from graphs import control_flow_as, v1
 from ops import oracle
@@ -75,13 +76,47 @@ def model_seeds(name, build, work):
         meta.ClearField("collection_def")
         old = v1.train.Saver(write_version=1).save(session, f"{work}/{name}.v1")
         if build is not loop:
-            yield "tflite", name, v1.lite.TFLiteConverter.from_session(session, [x], [y]).convert()
+            converted = v1.lite.TFLiteConverter.from_session(session, [x], [y]).convert()
+            yield "tflite", name, converted
+            yield "tools", f"{name}_tflite", converted
     yield "binary", name, meta.SerializeToString(deterministic=True)
     yield "text", name, text_format.MessageToString(meta, as_one_line=True).encode()
     yield "checkpoint", name, with_checkpoint(prefix, b"5 2 1,3:-")
     yield "checkpoint", f"{name}_v1", Path(old).read_bytes()
     for target in ("compile", "tools"):
         yield target, name, with_checkpoint(prefix, meta.SerializeToString(deterministic=True))
+
+
+def saved_model_seeds(work):
+    """TensorFlow 2's form: calls, resource variables, state, and a graph of Python objects."""
+    module = tf.Module()
+    module.scale, module.total = tf.Variable([1.0, 2.0]), tf.Variable([0.0, 0.0])
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 2], name="x")], autograph=False)
+    def serve(x):
+        return {"y": x + module.total.assign_add(module.scale)}
+
+    tf.saved_model.save(module, f"{work}/module", signatures=serve)
+    model = saved_model_pb2.SavedModel.FromString(Path(work, "module/saved_model.pb").read_bytes())
+    model.meta_graphs[0].meta_info_def.ClearField("stripped_op_list")
+    content = model.SerializeToString(deterministic=True)
+    yield "binary", "saved_model", content
+    for target in ("compile", "tools"):
+        yield target, "saved_model", with_checkpoint(f"{work}/module/variables/variables", content)
+
+
+OPTIONS = {
+    "feeds": "feed h=float32:?x4\nbatch 2,8\nfetch y:0\nvariables all\ncpp-class a::b::C\nname m",
+    "target": "fetch h\ntarget arm64-apple-ios12\ncpu neon:l1=64,dotprod\nweights-section a,b",
+    "threads": "variables w\ntarget x86_64-pc-windows-msvc\ncpu auto\nthreads 3\nfeed x=9x4",
+    "config": """config feed { id { node_name: 'x' } shape { dim [{ size: 2 }, { size: 4 }] } }
+        fetch { id { node_name: 'y' output_index: 0 } name: 'out' type: DT_FLOAT }
+        variable { node_name: 'w' shape { dim [{ size: 4 }, { size: 4 }] } readonly: true }""",
+    "hardware": """variables w\ndevices N,GPU\npolicy min-cost\nhardware version: 1
+        device { name: 'N' op_overhead_us: 2 memory_gb_per_s: 30 transfer_gb_per_s: 8
+          throughput { types: [FLOAT] gflops: 20 } supports { ops: ['*'] efficiency: 0.1 }
+          measured { name: 'y' us: 4 } conversion_ns: 1 transfer_overhead_us: 1 }""",
+}
 
 
 def saved(save, *arrays):
@@ -95,6 +130,8 @@ def all_seeds(work):
         yield from model_seeds(build.__name__, build, work)
     with control_flow_as(dataflow=True):
         yield from model_seeds("switches", loop, work)
+    yield from saved_model_seeds(work)
+    yield from (("options", name, text.encode()) for name, text in OPTIONS.items())
     config = "feed <id: {node_name: 'x\\u00e9' \"\\x41\"} shape {dim [{size: 0x2}]}> # note\n"
     yield "text", "config", config.encode("utf-16")
     tensors = [tf.constant([b"a", b"bc"]), tf.constant([True]), tf.constant(1j)]
@@ -147,6 +184,7 @@ def lite_op_seeds():
 
 def write_seeds(folder, with_ops=False):
     of_ops = [*op_seeds(), *lite_op_seeds()] if with_ops else []
+    of_ops += [("tools", f"{target}_{name}", content) for target, name, content in of_ops]
     with tempfile.TemporaryDirectory() as work:
         for target, name, content in [*all_seeds(work), *of_ops]:
             (folder / target).mkdir(parents=True, exist_ok=True)

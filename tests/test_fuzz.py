@@ -14,7 +14,8 @@ MUTATIONS = {
     "checkpoint": 100,
     "compile": 40,
     "tflite": 100,
-    "tools": 60,
+    "tools": 20,
+    "options": 100,
 }
 
 pytestmark = pytest.mark.skipif(not REPLAY.exists(), reason="`make test` builds fuzz_replay")

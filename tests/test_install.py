@@ -186,12 +186,24 @@ def test_tarball(packages, tmp_path):
     check_packaged_example(tmp_path, tmp_path / "build")
 
 
+def commit_tree(repository):
+    """Makes a repository of the source as it stands, which need not be a checkout."""
+    command("git", "init", "--bare", repository)
+    git = ["git", "--git-dir", repository, "--work-tree", harness.ROOT]
+    command(*git, "add", "--all")
+    command(
+        *git, "-c", "user.name=test", "-c", "user.email=", "commit", "--no-gpg-sign", "-m", "Source"
+    )
+    return command(*git, "rev-parse", "HEAD").stdout.strip()
+
+
 @pytest.mark.parametrize("cross", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_fetch_content(example, tmp_path, cross):
-    """Fetches the checkout's last commit. An unoptimised compiler is quicker to build."""
-    commit = command("git", "rev-parse", "HEAD", cwd=harness.ROOT).stdout.strip()
+    """An unoptimised compiler is quicker to build."""
+    repository = tmp_path / "ingot.git"
+    commit = commit_tree(repository)
     settings = [
-        f"-DINGOT_GIT_URL={harness.ROOT.as_uri()}",
+        f"-DINGOT_GIT_URL={repository.as_uri()}",
         f"-DINGOT_GIT_TAG={commit}",
         "-DINGOT_HOST_CMAKE_ARGS=-DCMAKE_C_FLAGS_RELEASE=-O0",
         *([cross_toolchain(tmp_path)] if cross else []),

@@ -105,7 +105,8 @@ static void write_scalar(Writer *writer, const FieldType *field, const void *val
 static void write_fields(Writer *writer, const ProtobufCMessage *message, int indent) {
   const MessageType *type = message->descriptor;
   writer->unknown_fields += message->n_unknown_fields;
-  for (const FieldType *field = type->fields; field < type->fields + type->n_fields; field++) {
+  for (unsigned f = 0; f < type->n_fields; f++) {
+    const FieldType *field = &type->fields[f];
     for (size_t i = 0, count = field_count(message, field); i < count; i++) {
       const void *value = field_value(message, field, i);
       if (field->type == PROTOBUF_C_TYPE_MESSAGE) {

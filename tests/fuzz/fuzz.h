@@ -2,7 +2,7 @@
 #ifndef INGOT_TESTS_FUZZ_H
 #define INGOT_TESTS_FUZZ_H
 
-#include "base/text.h"
+#include "formats/protobuf.h"
 
 typedef struct {
   const char *name;
@@ -22,6 +22,8 @@ typedef struct {
 } Bundle;
 
 Bundle bundle_of(Bytes input);
+
+const MessageType *model_type(Context *ctx, Bytes model);
 
 // Changes a few fields of a binary model, so that it stays a well-formed message. Returns the new
 // size, or 0 if the input is no such model.

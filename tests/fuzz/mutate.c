@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "formats/proto_field.h"
-#include "formats/sniff.h"
 #include "fuzz.h"
 #include "tf/ops/table.h"
 
@@ -32,8 +31,9 @@ static uint32_t below(Mutator *m, size_t bound) { return next_random(&m->random,
 
 static void list_sites(Mutator *m, ProtobufCMessage *message) {
   const MessageType *type = message->descriptor;
-  for (const FieldType *field = type->fields; field < type->fields + type->n_fields; field++)
-    for (size_t i = 0; i < field_count(message, field); i++) {
+  for (unsigned f = 0; f < type->n_fields; f++)
+    for (size_t i = 0; i < field_count(message, &type->fields[f]); i++) {
+      const FieldType *field = &type->fields[f];
       void *value = (void *)field_value(message, field, i);
       PUSH(m->ctx, &m->sites, (Site){message, field, value});
       if (field->type == PROTOBUF_C_TYPE_MESSAGE)
@@ -148,9 +148,7 @@ static bool is_number(const Site *site) {
 
 static void mutate(Context *ctx, void *argument) {
   Mutator *m = argument;
-  bool is_graph = model_kind(ctx, m->model) == MODEL_GRAPH;
-  ProtobufCMessage *message = proto_parse_binary(
-      ctx, is_graph ? &graph_def__descriptor : &meta_graph_def__descriptor, m->model);
+  ProtobufCMessage *message = proto_parse_binary(ctx, model_type(ctx, m->model), m->model);
   list_sites(m, message);
   for (uint32_t changes = 1 + below(m, 2); m->sites.count && changes--;) {
     const Site *site = &m->sites.items[below(m, (size_t)m->sites.count)];

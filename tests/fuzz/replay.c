@@ -31,7 +31,9 @@ static void replay_file(Context *ctx, const FuzzTarget *target, long count, cons
     memcpy(data, original.data, original.size);
     size_t size = target->takes_graphs
                       ? mutate_model(data, original.size, original.size + ROOM_TO_GROW, seed)
-                      : mutate_bytes(data, original.size, seed);
+                      : 0;
+    if (!size)
+      size = mutate_bytes(data, original.size, seed);
     uint8_t *exact = blob_allocate(ctx, size); // so that a read past its end is seen
     fuzz_run(target, (Bytes){memcpy(exact, data, size), size});
     blob_free(ctx, exact);

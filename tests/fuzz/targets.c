@@ -1,4 +1,4 @@
-// One target for each parser, one for the way from a model to C, and one for the graph tools.
+// One target for each parser, for the way from a model to C, for the other tools, and for options.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +46,7 @@ static void check_message(Context *ctx, const ProtobufCMessage *message) {
   require(attempt(ctx, read_back, &printed), "the text that we write can be read");
 }
 
-static const MessageType *type_of(Context *ctx, Bytes input) {
+const MessageType *model_type(Context *ctx, Bytes input) {
   ModelKind kind = model_kind(ctx, input);
   return kind == MODEL_SAVED_MODEL  ? &saved_model_proto__descriptor
          : kind == MODEL_META_GRAPH ? &meta_graph_def__descriptor
@@ -54,13 +54,13 @@ static const MessageType *type_of(Context *ctx, Bytes input) {
 }
 
 static void run_binary(Context *ctx, Bytes input) {
-  check_message(ctx, proto_parse_binary(ctx, type_of(ctx, input), input));
+  check_message(ctx, proto_parse_binary(ctx, model_type(ctx, input), input));
 }
 
 static void run_text(Context *ctx, Bytes input) {
   bool is_config = starts_with(proto_first_field(ctx, input), "fe");
-  check_message(
-      ctx, proto_parse_text(ctx, is_config ? &aot_config__descriptor : type_of(ctx, input), input));
+  check_message(ctx, proto_parse_text(
+                         ctx, is_config ? &aot_config__descriptor : model_type(ctx, input), input));
 }
 
 // Reads every byte, for the sanitizer to check.
@@ -128,18 +128,26 @@ static ingot_job *job_for(Context *ctx, const char *folder, Bytes input) {
   return job;
 }
 
-static void pass_on(Context *ctx, ingot_job *job, ingot_status status) {
+static bool succeeded(ingot_job *job, ingot_status status) {
   require(!strstr(ingot_job_message(job), "internal error"), ingot_job_message(job));
-  if (status != INGOT_OK)
+  return status == INGOT_OK;
+}
+
+static void pass_on(Context *ctx, ingot_job *job, ingot_status status) {
+  if (!succeeded(job, status))
     fail(ctx, "%s", ingot_job_message(job));
 }
 
-// The input's size picks the options, so that mutations try them all.
+// The input's size picks the options, so that mutations try them all. Tiny caches and tasks bring
+// out, on tiny models, what the planner does for large ones.
 static void run_compile(Context *ctx, Bytes input) {
   static const char *const targets[][2] = {{"x86_64-linux-gnu", "haswell"},
                                            {"x86_64-linux-gnu", "portable"},
-                                           {"aarch64-linux-gnu", NULL}};
-  const char *folder = temporary_folder(ctx).path, *const *target = targets[input.size % 3];
+                                           {"aarch64-linux-gnu", NULL},
+                                           {"x86_64-linux-gnu", "haswell:l1=1:l2=1:task=40"},
+                                           {"thumbv7em-none-eabihf", NULL}};
+  const char *folder = temporary_folder(ctx).path, *const *target =
+                                                       targets[input.size % COUNT_OF(targets)];
   ingot_job *job = job_for(ctx, folder, input);
   ingot_job_set(job, "emit", "c");
   ingot_job_set(job, "target", target[0]);
@@ -147,22 +155,76 @@ static void run_compile(Context *ctx, Bytes input) {
     ingot_job_set(job, "cpu", target[1]);
   if (input.size % 4 == 0)
     ingot_job_set(job, "threads", "2");
+  if (input.size % 3 == 0)
+    ingot_job_set(job, "exact", "true");
   pass_on(ctx, job, ingot_compile(job, path_join(ctx, folder, "out")));
 }
 
 static void run_tools(Context *ctx, Bytes input) {
   const char *folder = temporary_folder(ctx).path, *result = path_join(ctx, folder, "out");
   ingot_job *job = job_for(ctx, folder, input);
-  ingot_list_model_ops(job);
-  ingot_strip(job, result);
-  pass_on(ctx, job, ingot_optimize(job, result));
+  if (input.size % 2)
+    ingot_job_set(job, "json", "true");
+  ingot_job_set(job, "devices", "GPU,NNAPI");
+  int found;
+  succeeded(job, ingot_list_model_ops(job));
+  succeeded(job, ingot_scan(job, NULL, &found));
+  succeeded(job, ingot_place(job, result));
+  succeeded(job, ingot_report(job, result));
+  succeeded(job, ingot_strip(job, result));
+  succeeded(job, ingot_optimize(job, result));
+  pass_on(ctx, job, ingot_show(job));
+}
+
+static bool is_listed(const char *name, const char *const *names, int count) {
+  while (count && !string_equal(names[count - 1], name))
+    count--;
+  return count > 0;
+}
+
+// Each line is an option and its value, for a small model. An option that takes a file takes the
+// rest of the input. Other paths, and the patterns that the C library parses, are left out.
+static void run_options(Context *ctx, Bytes input) {
+  static const char model[] =
+      "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } }"
+      "  attr { key: 'shape' value { shape { dim { size: -1 } dim { size: 4 } } } } }"
+      "node { name: 'w' op: 'VariableV2' attr { key: 'dtype' value { type: DT_FLOAT } }"
+      "  attr { key: 'shape' value { shape { dim { size: 4 } dim { size: 4 } } } } }"
+      "node { name: 'h' op: 'Softmax' input: 'x' }"
+      "node { name: 'y' op: 'MatMul' input: ['h', 'w'] }";
+  static const char *const words[] = {
+      "feed", "fetch",   "batch",           "variables", "name",   "cpp-class", "target",
+      "cpu",  "threads", "weights-section", "devices",   "policy", "tags",      "signature"};
+  static const char *const files[] = {"config", "hardware"};
+  const char *folder = temporary_folder(ctx).path, *result = path_join(ctx, folder, "out");
+  ingot_job *job = job_for(ctx, folder, (Bytes){(const uint8_t *)model, sizeof model - 1});
+  ingot_job_set(job, "emit", "c");
+  for (char *rest = string_from(ctx, input.data, input.size); *rest;) {
+    const char *name = rest;
+    rest += strcspn(rest, " ");
+    if (*rest)
+      *rest++ = '\0';
+    const char *value = rest;
+    if (is_listed(name, files, COUNT_OF(files))) {
+      ingot_job_set(job, name,
+                    put_file(ctx, folder, name, (Bytes){(const uint8_t *)value, strlen(value)}));
+      break;
+    }
+    rest += strcspn(rest, "\n");
+    if (*rest)
+      *rest++ = '\0';
+    if (is_listed(name, words, COUNT_OF(words)))
+      pass_on(ctx, job, ingot_job_set(job, name, value));
+  }
+  succeeded(job, ingot_place(job, result));
+  pass_on(ctx, job, ingot_compile(job, result));
 }
 
 static const FuzzTarget targets[] = {
     {"binary", run_binary, false},  {"text", run_text, false},
     {"numpy", run_numpy, false},    {"checkpoint", run_checkpoint, false},
     {"compile", run_compile, true}, {"tflite", run_compile, false},
-    {"tools", run_tools, true},
+    {"tools", run_tools, true},     {"options", run_options, false},
 };
 
 const FuzzTarget *fuzz_target(const char *name) {
