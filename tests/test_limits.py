@@ -144,6 +144,26 @@ def vast_layers():
     return text
 
 
+def long_row(width, margin):
+    """A depthwise convolution, whose code depends on where a row meets its padding."""
+    margins = f"list {{ i: [0, 0, 0, 0, {margin}, {margin}, 0, 0] }}"
+    settings = {
+        "strides": "list { i: [1, 1, 1, 1] }",
+        "padding": "s: 'EXPLICIT'",
+        "explicit_paddings": margins,
+    }
+    text = placeholder(1, 3, width, 8) + constant("w", [0.5, 1.5], 3, 3, 8, 1)
+    return text + node("y", "DepthwiseConv2dNative", "x", "w", **settings)
+
+
+def splat_layers(size):
+    """Their weights would be past the limit if they were written out."""
+    settings = {"strides": "list { i: [1, 1, 1, 1] }", "padding": "s: 'SAME'"}
+    text = placeholder(1, 2, 2, size) + constant("f", [0.5], 2, 2, size, size)
+    text += node("c", "Conv2D", "x", "f", **settings) + constant("w", [0.25], size, size)
+    return text + node("y", "BatchMatMulV2", "c", "w")
+
+
 # .tflite
 
 
@@ -207,6 +227,9 @@ WITHIN_THE_LIMITS = {
     "depth of loops": lambda: loops(8),
     "folding": lambda: folded_products(1000, 250),
     "elements": vast_layers,
+    "long rows": lambda: long_row(1 << 35, 1),
+    "wide margins": lambda: long_row(8, 1 << 30),
+    "splats": lambda: splat_layers(1 << 15),
 }
 
 

@@ -167,6 +167,9 @@ double contraction_cycles(const Cpu *cpu, Product product, int64_t rows, int64_t
 
 // kernels/pack.c
 enum { SHARED_PANEL_WIDTH = 16 }; // when several plans read the same weights
+// Whether packing `count` elements would write out a vast broadcast of a small constant. That is
+// better done at run time, by a copy.
+bool is_vast_broadcast(const Buffer *w, int64_t count);
 void pack_weights(Draft *draft, const Factors *factors);
 // Seeds each column with minus what Product.x_offset adds to its sum. Comes before the packing.
 void cancel_x_offset(Draft *draft, const Factors *factors);

@@ -239,6 +239,20 @@ static bool touches_edge(const Sliding *plan, int64_t first, int64_t end) {
              plan->width + window->before[1];
 }
 
+// The tile after those from `tile` on that have its size and stay clear of the edges.
+static int64_t end_of_run(const Sliding *plan, const Tiling *tiling, int64_t tile) {
+  int64_t first = tiling_start(tiling, tile);
+  int64_t low = tile + 1, high = tile < tiling->full ? tiling->full : tiling->count;
+  while (low < high) {
+    int64_t middle = high - (high - low) / 2;
+    if (touches_edge(plan, first, tiling_start(tiling, middle)))
+      high = middle - 1;
+    else
+      low = middle;
+  }
+  return low;
+}
+
 // Blocks that touch an edge stand alone; runs of the others, of one size, are loops.
 static void print_blocks(Printer *p, Block block) {
   const Cursor *row = block.point;
@@ -247,10 +261,7 @@ static void print_blocks(Printer *p, Block block) {
     block.first = tiling_start(&tiling, tile);
     block.pixels = tiling_start(&tiling, tile + 1) - block.first;
     block.at_edge = touches_edge(block.plan, block.first, block.first + block.pixels);
-    next = tile + 1;
-    while (!block.at_edge && next < tiling.count && next != tiling.full &&
-           !touches_edge(block.plan, block.first, tiling_start(&tiling, next + 1)))
-      next++;
+    next = end_of_run(block.plan, &tiling, tile);
     int64_t end = tiling_start(&tiling, next);
     if (next - tile > 1) {
       open_block(p->code, "ROLLED for (ptrdiff_t i2 = " I64 "; i2 < " I64 "; i2 += " I64 ")",

@@ -118,6 +118,14 @@ static void make_dense(Planner *planner, Side *side, const Shape *shape) {
   split_side(side, shape);
 }
 
+// A matrix that the batch repeats is packed once.
+static int64_t packed_count(const Side *w) {
+  int64_t count = layout_count(&w->rows) * layout_count(&w->columns);
+  for (int i = 0; i < w->batch.count; i++)
+    count *= w->batch.modes[i].stride ? w->batch.modes[i].extent : 1;
+  return count;
+}
+
 static bool batches_agree(const Side *x, const Side *w) {
   Cuts cuts = cuts_new(layout_count(&x->batch), 1);
   return cuts_admit(&cuts, &x->batch) && cuts_admit(&cuts, &w->batch);
@@ -131,7 +139,8 @@ void plan_dot(Planner *planner, const Group *group) {
   Side w = {.access = home_of(planner, stored_weights(dot))};
   if (!split_side(&x, x_shape))
     make_dense(planner, &x, x_shape);
-  if (!split_side(&w, w_shape) || w.rows.count > 1 || w.columns.count > 1 || !batches_agree(&x, &w))
+  if (!split_side(&w, w_shape) || w.rows.count > 1 || w.columns.count > 1 ||
+      !batches_agree(&x, &w) || is_vast_broadcast(w.access.buffer, packed_count(&w)))
     make_dense(planner, &w, w_shape);
 
   Factors factors = {.x = {x.access.buffer, x.batch},

@@ -48,7 +48,10 @@ static void plan_direct(Planner *planner, const Group *group, Access x, const Sh
   int64_t x_strides[MAX_RANK], w_strides[2];
   x = strided_access(planner, x, shape, x_strides);
   Shape matrix = SHAPE(node_count(filter) / outputs, outputs);
-  Access w = strided_access(planner, home_of(planner, filter), &matrix, w_strides);
+  Access w = home_of(planner, filter);
+  if (is_vast_broadcast(w.buffer, node_count(filter)))
+    w = dense_copy(planner, w);
+  w = strided_access(planner, w, &matrix, w_strides);
 
   Factors factors = {.x = {x.buffer, {.offset = x.layout.offset}},
                      .w = {w.buffer, {.offset = w.layout.offset}},

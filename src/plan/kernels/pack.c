@@ -115,6 +115,11 @@ static Buffer *pack_at_run_time(Planner *planner, Buffer *source, const Recipe *
   return packed;
 }
 
+bool is_vast_broadcast(const Buffer *w, int64_t count) {
+  enum { MOST_REPEATS = 1 << 24 };
+  return w->data && count - w->count > MOST_REPEATS;
+}
+
 static bool is_worth_packing(const Draft *draft, const Factors *factors, const Recipe *recipe) {
   enum { FEW_PASSES = 3 };
   const Kernel *kernel = draft->kernel;
