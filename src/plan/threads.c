@@ -9,7 +9,7 @@
 
 enum {
   CYCLES_WORTH_A_TASK = 15000, // several times what it costs to wake a spinning worker
-  TASKS_WORTH_A_TAIL = 12,     // which may land on another core than its data
+  TASKS_WORTH_A_TAIL = 40,     // which may land on another core than its data
 };
 
 static double least_cycles(PlanOptions options) {
