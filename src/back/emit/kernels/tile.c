@@ -1,31 +1,23 @@
-// A register tile: its sums, the loops over their terms, and the epilogue. The sum for row r and
-// vector v is the variable s<r>_<v>. Where each run of terms has a scale, its own sum is b<r>_<v>.
+// A register tile: where its operands are, and the order of its parts. The sum for row r and vector
+// v is the variable s<r>_<v>.
 #include "emit/kernels/tile.h"
 
-#include <stdlib.h>
-
 #include "base/integer.h"
-
-enum { CACHE_LINE = 64 };
 
 const char *sum_name(Printer *p, int64_t row, int64_t vector) {
   return format(p->ctx, "s" I64 "_" I64, row, vector);
 }
 
-static const char *run_sum_name(Printer *p, int64_t row, int64_t vector) {
-  return format(p->ctx, "b" I64 "_" I64, row, vector);
-}
-
 // An instruction that serves two rows needs sums for both, even past the last.
-static int64_t summed_rows(const Tile *tile) {
+int64_t summed_rows(const Tile *tile) {
   return round_up(tile->rows, product_rows(&tile->plan->product));
 }
 
-static const char *way_name(Printer *p, const char *sum, int64_t way) {
+const char *way_name(Printer *p, const char *sum, int64_t way) {
   return way ? format(p->ctx, "%s_" I64, sum, way) : sum;
 }
 
-static int64_t lanes_in(const Printer *p, const Tile *tile, int64_t vector) {
+int64_t lanes_in(const Printer *p, const Tile *tile, int64_t vector) {
   return min64(tile->columns - vector * p->lanes, p->lanes);
 }
 
@@ -48,311 +40,27 @@ static Cursor at_row(Printer *p, Cursor cursor, int operand, Index row) {
   return cursor;
 }
 
-static bool is_pointwise(const Printer *p, int operand) {
+bool is_pointwise(const Printer *p, int operand) {
   return operand != OPERAND_X && operand != OPERAND_W &&
          (operand == OPERAND_Y ||
           (operand != p->kernel->seed && operand != p->kernel->as.contraction.scales));
 }
 
 // An operand at a row of a tile. A linear one is at the tile's first row already.
-static Cursor in_tile(Printer *p, const Tile *tile, int operand, Index row) {
+Cursor in_tile(Printer *p, const Tile *tile, int operand, Index row) {
   return at_row(p, tile->point[operand], operand,
                 is_linear(p, operand) ? row : index_add(p->ctx, tile->row, row));
 }
 
-static Cursor row_cursor(Printer *p, const Tile *tile, int operand, Index row) {
+Cursor row_cursor(Printer *p, const Tile *tile, int operand, Index row) {
   Cursor cursor = in_tile(p, tile, operand, row);
   return is_linear(p, operand) ? cursor : cursor_fix(p, cursor, operand);
 }
 
-static const Cursor *row_point(Printer *p, const Tile *tile, Index row) {
-  Cursor *point = point_copy(p, tile->point);
-  for (int i = 0; i < p->kernel->operands.count; i++)
-    if (is_pointwise(p, i))
-      point[i] = row_cursor(p, tile, i, row);
-  return point;
-}
-
-static Site site_of(Printer *p, const Tile *tile, const Cursor *row, int64_t vector,
-                    const char *folded) {
+Site site_of(Printer *p, const Tile *tile, const Cursor *row, int64_t vector, const char *folded) {
   int axis = p->kernel->rank - 1;
   return (Site){point_move(p, row, axis, index_constant(vector * p->lanes)), axis,
                 lanes_in(p, tile, vector), folded};
-}
-
-static void load_w(Printer *p, const Tile *tile, const char *name, int64_t step, int part,
-                   int64_t vector) {
-  const Panels *panels = &tile->plan->panels;
-  int64_t column = vector * p->lanes / product_rows(&tile->plan->product);
-  Cursor w =
-      cursor_plus(tile->w, step * tile->w_row_stride + column / panels->width * panels->stride +
-                               column % panels->width * product_elements(&tile->plan->product));
-  line(p->code, "%s = %s;", name,
-       product_load_w(p, w, panels->padded ? p->lanes : lanes_in(p, tile, vector), part));
-}
-
-// The terms of one step, and how far they lie from each row's start.
-typedef struct {
-  Index offset;
-  int64_t count;
-} Terms;
-
-static void load_x(Printer *p, const Tile *tile, const char *name, int64_t row, Terms terms) {
-  const int together = product_rows(&tile->plan->product);
-  Cursor x[2];
-  for (int i = 0; i < together; i++)
-    x[i] = cursor_move(p, tile->x[min64(row * together + i, tile->rows - 1)], terms.offset, 1);
-  line(p->code, "%s = %s;", name, product_load_x(p, x, terms.count));
-}
-
-// Whether the C compiler can tell that two rows have terms in common. It would keep those in
-// registers, of which the tile has none to spare.
-static bool visibly_overlap(const Printer *p, Cursor a, Cursor b) {
-  const Operand *x = &p->kernel->operands.items[OPERAND_X];
-  return a.base == b.base && p->kernel->as.contraction.product.depth == 1 &&
-         index_differs_by_constant(a.index, b.index) &&
-         llabs(a.index.constant - b.index.constant) <= x->above + x->below;
-}
-
-// A pointer into x that the C compiler cannot see through.
-static Cursor hidden(Printer *p, Cursor x) {
-  x = define_pointer(p, pointer_name(p, OPERAND_X), x, OPERAND_X);
-  line(p->code, "OPAQUE(%s);", address(p, x));
-  return x;
-}
-
-// The same tile, with its rows reached from a hidden pointer.
-static Tile hide_rows(Printer *p, Tile tile, Terms *terms) {
-  Cursor first = hidden(p, cursor_move(p, tile.x[0], terms->offset, 1));
-  Cursor *rows = NEW_ARRAY(p->ctx, Cursor, tile.rows);
-  for (int64_t r = 0; r < tile.rows; r++)
-    rows[r] = cursor_plus(first, tile.x[r].index.constant - tile.x[0].index.constant);
-  tile.x = rows;
-  terms->offset = index_constant(0);
-  return tile;
-}
-
-// The operands of one step.
-static int64_t x_registers(const Tile *tile) {
-  return ceil_div(tile->rows, product_rows(&tile->plan->product));
-}
-
-static int64_t w_registers(const Tile *tile) {
-  return tile->vectors * product_rows(&tile->plan->product);
-}
-
-// Where the product of two of those goes.
-static const char *sum_of(Printer *p, const Tile *tile, int64_t step, int64_t x, int64_t w) {
-  const int together = product_rows(&tile->plan->product);
-  const int64_t row = x * together + w % together, vector = w / together;
-  return tile->plan->scales ? run_sum_name(p, row, vector)
-                            : way_name(p, sum_name(p, row, vector), step % tile->plan->ways);
-}
-
-// The shorter side of the tile is loaded whole, and the longer one passes through one register.
-static void print_step(Printer *p, const Tile *tile, int64_t step, int part, Terms terms) {
-  const int64_t xs = x_registers(tile), ws = w_registers(tile);
-  bool holds_w = ws <= xs;
-  for (int64_t i = 0; i < min64(xs, ws); i++) {
-    const char *name = format(p->ctx, "held" I64, i);
-    holds_w ? load_w(p, tile, name, step, part, i) : load_x(p, tile, name, i, terms);
-  }
-  for (int64_t j = 0; j < max64(xs, ws); j++) {
-    holds_w ? load_x(p, tile, "next", j, terms) : load_w(p, tile, "next", step, part, j);
-    for (int64_t i = 0; i < min64(xs, ws); i++) {
-      const char *held = format(p->ctx, "held" I64, i);
-      const char *sum = holds_w ? sum_of(p, tile, step, j, i) : sum_of(p, tile, step, i, j);
-      const char *x = holds_w ? "next" : held, *w = holds_w ? held : "next";
-      if (tile->plan->uses_halves && 2 * lanes_in(p, tile, holds_w ? i : j) <= p->lanes)
-        line(p->code, "%s = vf_accumulate_half(%s, %s, %s);", sum, sum, x, w);
-      else
-        line(p->code, "%s = %s;", sum, product_add(p, x, w, sum));
-    }
-  }
-}
-
-// A block of the depth is several stretches of memory, if a tile spans several narrow panels.
-static int64_t prefetch_stretches(const Printer *p, const Tile *tile) {
-  return tile->plan->depth_block ? ceil_div(tile->vectors * p->lanes, tile->plan->panels.width) : 1;
-}
-
-// The tiles that share a panel each fetch their part of the next one.
-static int64_t prefetch_step_bytes(const Printer *p, const Tile *tile) {
-  const Contraction *plan = tile->plan;
-  int64_t bytes = tile->vectors * product_step_bytes(&plan->product);
-  return ceil_div(bytes, prefetch_stretches(p, tile) *
-                             min64(plan->unit_block, kernel_unit_count(p->kernel)));
-}
-
-// Steps over `count` terms of the innermost mode, from `first` on.
-static void print_steps(Printer *p, const Tile *tile, Index first, int64_t count) {
-  const Contraction *plan = tile->plan;
-  int64_t depth = plan->product.depth, stride = contraction_run(plan).stride;
-  int64_t steps = ceil_div(count, depth);
-  bool overlap = tile->rows > 1 && visibly_overlap(p, tile->x[0], tile->x[1]);
-  for (int64_t term = 0, each = depth / plan->product.parts; term < count; term += each) {
-    Terms terms = {index_plus(first, term * stride), min64(count - term, each)};
-    Tile in_hand = overlap ? hide_rows(p, *tile, &terms) : *tile;
-    print_step(p, &in_hand, term / depth, (int)(term % depth / each), terms);
-  }
-  line(p->code, "panel += " I64 ";", steps * tile->w_row_stride);
-  if (plan->prefetch) {
-    int64_t bytes = steps * prefetch_step_bytes(p, tile);
-    int64_t apart = plan->panels.stride * dtype_size(plan->product.w_dtype);
-    for (int64_t i = 0; i < prefetch_stretches(p, tile); i++)
-      for (int64_t offset = i * apart; offset < i * apart + bytes; offset += CACHE_LINE)
-        line(p->code, "prefetch%s(ahead%s);", plan->prefetch_is_far ? "_far" : "",
-             offset ? format(p->ctx, " + " I64, offset) : "");
-    line(p->code, "ahead += " I64 ";", bytes);
-  }
-}
-
-static Index open_depth_loop(Printer *p, const Tile *tile, int mode, Index end, int64_t step) {
-  bool blocked = mode == 0 && tile->plan->depth_block;
-  return open_loop_over(p, format(p->ctx, "k%d", mode),
-                        blocked ? tile->depth_block : (Interval){.end = end}, step, STAY_ROLLED);
-}
-
-static void open_if_last_block(Printer *p, const Tile *tile) {
-  const Index last =
-      index_subtract(p->ctx, size_index(p, tile->plan->live_depth), tile->block_terms);
-  open_block(p->code, "if (%s >= %s)", index_text(p->ctx, tile->depth_block.first),
-             index_text(p->ctx, last));
-}
-
-// Walks `extent` terms of the innermost mode, from `offset` on.
-static void print_run(Printer *p, const Tile *tile, Index offset, int64_t extent) {
-  const Contraction *plan = tile->plan;
-  int last = plan->depth.count - 1;
-  int64_t stride = plan->depth.modes[last].stride;
-  const int64_t turn = turn_terms(plan);
-  const int64_t looped = extent > turn ? whole_turns(p, index_constant(extent)).constant : 0;
-  if (looped) {
-    Index k = open_depth_loop(p, tile, last, index_constant(looped), turn);
-    print_steps(p, tile, index_move(p->ctx, offset, k, stride), turn);
-    close_block(p->code);
-  }
-  if (looped < extent) {
-    bool guarded = last == 0 && plan->depth_block;
-    if (guarded)
-      open_if_last_block(p, tile);
-    print_steps(p, tile, index_plus(offset, looped * stride), extent - looped);
-    if (guarded)
-      close_block(p->code);
-  }
-}
-
-static void print_staged_run(Printer *p, const Tile *tile, Index offset, int64_t extent) {
-  Pieces piece = pieces_of_run("first", extent, tile->plan->staged_terms);
-  while (next_piece(p, &piece)) {
-    Index first = index_add(p->ctx, offset, piece.index);
-    Cursor *rows = NEW_ARRAY(p->ctx, Cursor, tile->rows);
-    for (int64_t r = 0; r < tile->rows; r++)
-      rows[r] = cursor_move(p, tile->x[r], first, 1);
-    Tile staged = *tile;
-    staged.x = product_stage(p, rows, tile->rows, piece.count);
-    print_run(p, &staged, index_constant(0), piece.count);
-  }
-}
-
-// Whole turns, and then single terms.
-static void print_live_run(Printer *p, const Tile *tile) {
-  const Contraction *plan = tile->plan;
-  const int64_t stride = contraction_run(plan).stride, turn = turn_terms(plan);
-  const Index depth = size_index(p, plan->live_depth), looped = whole_turns(p, depth);
-  print_steps(p, tile, index_times(p->ctx, open_depth_loop(p, tile, 0, looped, turn), stride),
-              turn);
-  close_block(p->code);
-  if (index_equal(looped, depth))
-    return;
-  if (plan->depth_block)
-    open_if_last_block(p, tile);
-  const Index k = open_loop_over(p, "k0", (Interval){looped, depth}, 1, STAY_ROLLED);
-  print_steps(p, tile, index_times(p->ctx, k, stride), 1);
-  close_loops(p, 1 + (plan->depth_block != 0));
-}
-
-typedef const char *SumName(Printer *p, int64_t row, int64_t vector);
-
-// Between rows of sums and the small matrices that an instruction for two rows keeps them in.
-static void transpose_pairs(Printer *p, const Tile *tile, SumName *name) {
-  for (int64_t r = 0; product_rows(&tile->plan->product) > 1 && r < tile->rows; r += 2)
-    for (int64_t v = 0; v < tile->vectors; v++)
-      line(p->code, "vi_transpose_halves(&%s, &%s);", name(p, r, v), name(p, r + 1, v));
-}
-
-static void start_run(Printer *p, const Tile *tile) {
-  const DType dtype = tile->plan->product.sum_dtype;
-  for (int64_t v = 0; v < tile->vectors; v++) {
-    Text others = text_new(p->ctx);
-    for (int64_t r = 1; r < summed_rows(tile); r++)
-      text_printf(&others, ", %s = %s", run_sum_name(p, r, v), run_sum_name(p, 0, v));
-    list_line(p->code, "%s %s = %s%s;", value_type(p, dtype), run_sum_name(p, 0, v),
-              fold_identity(p, OP_ADD, dtype), text_string(&others));
-  }
-}
-
-static void add_scaled_run(Printer *p, const Tile *tile, Index run) {
-  const Cursor scales = cursor_move(p, tile->point[tile->plan->scales], run, p->lanes);
-  const int64_t apart = tile->plan->depth.modes[0].extent * p->lanes;
-  transpose_pairs(p, tile, run_sum_name);
-  for (int64_t v = 0; v < tile->vectors; v++) {
-    const char *scale =
-        define(p, DT_F32, load(p, DT_F32, cursor_plus(scales, v * apart), 1, p->lanes));
-    for (int64_t r = 0; r < tile->rows; r++) {
-      const char *sum = run_sum_name(p, r, v);
-      if (tile->plan->product.sum_dtype != DT_F32)
-        sum = format(p->ctx, "vf_from_i32(%s)", sum);
-      line(p->code, "%s = vf_fma(%s, %s, %s);", sum_name(p, r, v), sum, scale, sum_name(p, r, v));
-    }
-  }
-}
-
-static void print_depth(Printer *p, const Tile *tile) {
-  const Mode *modes = tile->plan->depth.modes;
-  int last = tile->plan->depth.count - 1;
-  Index offset = index_constant(0), k = offset;
-  for (int mode = 0; mode < last; mode++) {
-    k = open_depth_loop(p, tile, mode, index_constant(modes[mode].extent), 1);
-    offset = index_move(p->ctx, offset, k, modes[mode].stride);
-  }
-  if (tile->plan->scales)
-    start_run(p, tile);
-  const int64_t done = print_assembly_run(p, tile, offset);
-  if (done < modes[last].extent)
-    (tile->plan->staged_terms ? print_staged_run : print_run)(p, tile, index_plus(offset, done),
-                                                              modes[last].extent - done);
-  if (tile->plan->scales)
-    add_scaled_run(p, tile, k);
-  close_loops(p, last);
-}
-
-static void print_rolled_epilogue(Printer *p, const Tile *tile) {
-  line(p->code, "const %s sums[" I64 "][" I64 "] = {", value_type(p, p->kernel->fold_dtype),
-       tile->rows, tile->vectors);
-  for (int64_t r = 0; r < tile->rows; r++) {
-    Text row = text_new(p->ctx);
-    for (int64_t v = 0; v < tile->vectors; v++)
-      text_printf(&row, "%s%s", v ? ", " : "", sum_name(p, r, v));
-    line(p->code, "    {%s},", text_string(&row));
-  }
-  line(p->code, "};");
-  const Cursor *row = row_point(p, tile, open_rolled_loop(p, "r", index_constant(tile->rows)));
-  for (int64_t v = 0; v < tile->vectors; v++)
-    print_store(p, site_of(p, tile, row, v, format(p->ctx, "sums[r][" I64 "]", v)));
-  close_block(p->code);
-}
-
-static void print_epilogue(Printer *p, const Tile *tile) {
-  if (tile->plan->rolled) {
-    print_rolled_epilogue(p, tile);
-    return;
-  }
-  for (int64_t r = 0; r < tile->rows; r++) {
-    const Cursor *row = row_point(p, tile, index_constant(r));
-    for (int64_t v = 0; v < tile->vectors; v++)
-      print_store(p, site_of(p, tile, row, v, sum_name(p, r, v)));
-  }
 }
 
 // Asks for the lines that the epilogue will touch, so that they arrive while the tile is summed.
@@ -371,59 +79,6 @@ static void prefetch_rows(Printer *p, const Tile *tile) {
   }
 }
 
-typedef enum { PARTIAL_ADD, PARTIAL_STORE } PartialAction;
-
-// Between blocks of the depth, the sums wait in y.
-static void print_partial_sums(Printer *p, const Tile *tile, PartialAction action) {
-  DType dtype = p->kernel->fold_dtype;
-  int64_t stride = p->kernel->operands.items[OPERAND_Y].strides[p->kernel->rank - 1];
-  for (int64_t r = 0; r < tile->rows; r++) {
-    Cursor row = row_cursor(p, tile, OPERAND_Y, index_constant(r));
-    for (int64_t v = 0; v < tile->vectors; v++) {
-      Cursor y = cursor_plus(row, v * p->lanes * stride);
-      const char *sum = sum_name(p, r, v);
-      if (action == PARTIAL_STORE)
-        store(p, dtype, y, stride, lanes_in(p, tile, v), sum);
-      else
-        line(p->code, "%s = %s;", sum,
-             operate(p, OP_ADD, dtype, sum, load(p, dtype, y, stride, lanes_in(p, tile, v))));
-    }
-  }
-}
-
-static void print_blocked_ending(Printer *p, const Tile *tile) {
-  open_block(p->code, "if (%s > 0)", index_text(p->ctx, tile->depth_block.first));
-  print_partial_sums(p, tile, PARTIAL_ADD);
-  close_block(p->code);
-  if (p->kernel->value->kind == TERM_FOLDED) {
-    print_partial_sums(p, tile, PARTIAL_STORE);
-    return;
-  }
-  open_if_last_block(p, tile);
-  print_epilogue(p, tile);
-  next_block(p->code, "else");
-  print_partial_sums(p, tile, PARTIAL_STORE);
-  close_block(p->code);
-}
-
-// Rows of x that lie at fixed distances share one pointer. Otherwise each has its own.
-static Cursor *find_x_rows(Printer *p, const Tile *tile) {
-  Cursor *rows = NEW_ARRAY(p->ctx, Cursor, tile->rows), *x = NEW_ARRAY(p->ctx, Cursor, tile->rows);
-  bool is_rigid = true;
-  for (int64_t r = 0; r < tile->rows; r++) {
-    rows[r] = in_tile(p, tile, OPERAND_X, index_constant(r));
-    is_rigid &= index_differs_by_constant(rows[r].index, rows[0].index);
-  }
-  for (int64_t r = 0; r < tile->rows; r++)
-    if (r > 0 && is_rigid)
-      x[r] = cursor_plus(x[0], rows[r].index.constant - rows[0].index.constant);
-    else if (r > 0 && visibly_overlap(p, rows[r - 1], rows[r]))
-      x[r] = hidden(p, rows[r]);
-    else
-      x[r] = cursor_fix(p, rows[r], OPERAND_X);
-  return x;
-}
-
 // Moves the operands that one stride takes through the rows: those of the sums, or of the ending.
 static const Cursor *first_row(Printer *p, const Tile *tile, bool for_sums) {
   Cursor *point = point_copy(p, tile->point);
@@ -431,18 +86,6 @@ static const Cursor *first_row(Printer *p, const Tile *tile, bool for_sums) {
     if (i != OPERAND_W && is_linear(p, i) && (!tile->is_short || for_sums != is_pointwise(p, i)))
       point[i] = cursor_fix(p, at_row(p, point[i], i, tile->row), i);
   return point;
-}
-
-static void start_prefetch(Printer *p, const Tile *tile) {
-  const Contraction *plan = tile->plan;
-  int64_t steps = contraction_steps(plan);
-  int64_t next = steps * tile->vectors * product_step_bytes(&plan->product);
-  if (plan->depth_block)
-    steps = steps * plan->depth_block / plan->depth.modes[0].extent;
-  Index distance =
-      index_move(p->ctx, index_constant(next), tile->place, steps * prefetch_step_bytes(p, tile));
-  line(p->code, "uintptr_t ahead = (uintptr_t)panel + (uintptr_t)(%s);",
-       index_expression(p->ctx, distance));
 }
 
 static void start_sums(Printer *p, const Tile *tile) {
@@ -466,23 +109,6 @@ static void unshift_sums(Printer *p, const Tile *tile) {
          sum_name(p, i / tile->vectors, i % tile->vectors), shift);
 }
 
-static void join_ways(Printer *p, const Tile *tile) {
-  const int64_t rows = tile->plan->scales ? tile->rows : summed_rows(tile);
-  for (int way = 1; way < tile->plan->ways; way++)
-    for (int64_t i = 0; i < rows * tile->vectors; i++) {
-      const char *sum = sum_name(p, i / tile->vectors, i % tile->vectors);
-      line(p->code, "%s = %s;", sum,
-           operate(p, OP_ADD, p->kernel->fold_dtype, sum, way_name(p, sum, way)));
-    }
-}
-
-static void declare_operands(Printer *p, const Tile *tile) {
-  Text held = text_new(p->ctx);
-  for (int64_t i = 0; i < min64(x_registers(tile), w_registers(tile)); i++)
-    text_printf(&held, "held" I64 ", ", i);
-  line(p->code, "%s %snext;", product_type(p), text_string(&held));
-}
-
 static void print_sums(Printer *p, Tile *tile) {
   tile->point = first_row(p, tile, true);
   tile->x = find_x_rows(p, tile);
@@ -494,21 +120,8 @@ static void print_sums(Printer *p, Tile *tile) {
   if (!tile->is_short)
     prefetch_rows(p, tile);
   start_sums(p, tile);
-  if (assembly_terms(tile) < contraction_run(tile->plan).extent)
-    declare_operands(p, tile);
-  enter_assembly(p, tile);
-  if (!tile->plan->scales)
-    transpose_pairs(p, tile, sum_name);
-  (tile->plan->live_depth.extent ? print_live_run : print_depth)(p, tile);
-  leave_assembly(p, tile);
-  join_ways(p, tile);
-  if (!tile->plan->scales)
-    transpose_pairs(p, tile, sum_name);
+  print_terms(p, tile);
   unshift_sums(p, tile);
-}
-
-static void print_ending(Printer *p, const Tile *tile) {
-  (tile->plan->depth_block ? print_blocked_ending : print_epilogue)(p, tile);
 }
 
 void print_tile(Printer *p, Tile tile, int64_t rows) {

@@ -1,8 +1,10 @@
-// One register tile of a contraction: contract.c finds it, and tile.c prints it.
+// One register tile of a contraction: contract.c finds it, and tile.c and its helpers print it.
 #ifndef INGOT_EMIT_KERNELS_TILE_H
 #define INGOT_EMIT_KERNELS_TILE_H
 
 #include "emit/printer.h"
+
+enum { CACHE_LINE = 64 };
 
 typedef struct {
   const Contraction *plan;
@@ -21,7 +23,24 @@ typedef struct {
 void print_tile(Printer *p, Tile tile, int64_t rows);
 void print_short_tiles(Printer *p, Tile tile, Index count, int64_t most); // rows, from tile.row on
 
+// tile.c
 const char *sum_name(Printer *p, int64_t row, int64_t vector);
+const char *way_name(Printer *p, const char *sum, int64_t way);
+int64_t summed_rows(const Tile *tile);
+int64_t lanes_in(const Printer *p, const Tile *tile, int64_t vector);
+bool is_pointwise(const Printer *p, int operand); // only the ending reads or writes it
+Cursor in_tile(Printer *p, const Tile *tile, int operand, Index row);
+Cursor row_cursor(Printer *p, const Tile *tile, int operand, Index row);
+Site site_of(Printer *p, const Tile *tile, const Cursor *row, int64_t vector, const char *folded);
+
+// tile_terms.c
+Cursor *find_x_rows(Printer *p, const Tile *tile);
+void start_prefetch(Printer *p, const Tile *tile);
+void print_terms(Printer *p, const Tile *tile);
+void open_if_last_block(Printer *p, const Tile *tile);
+
+// tile_ending.c
+void print_ending(Printer *p, const Tile *tile);
 
 // assembly.c: the tiles of Cortex-M.
 int64_t assembly_terms(const Tile *tile); // that it takes of each run; 0 for most tiles
