@@ -15,6 +15,7 @@ if(INGOT_TESTS)
   add_test(NAME random_tiny_caches COMMAND random_graphs --first 80 --count 40 --cpu native:l1=1:l2=2)
   add_test(NAME random_threads
            COMMAND random_graphs --first 120 --count 40 --cpu native:l1=1:l2=2:task=20 --threads 3)
+  add_test(NAME random_tuned COMMAND random_graphs --first 220 --count 12 --cpu native:l1=1:l2=2 --tuned)
   add_test(NAME random_least_arena COMMAND random_graphs --first 200 --count 12 --cpu portable --least-arena)
   add_test(NAME random_portable COMMAND random_graphs --first 160 --count 40 --cpu portable)
 

@@ -54,7 +54,7 @@ function(_ingot_files result path)
 endfunction()
 
 function(_ingot_add_model name)
-  set(paths CONFIG CHECKPOINT)
+  set(paths CONFIG CHECKPOINT TUNING)
   set(words CPP_CLASS TARGET THREADS SEED QUANTIZE QUANTIZE_IO)
   set(comma_lists TAGS BATCH VARIABLES CPU)
   set(repeated SIGNATURE FEED DIM FETCH KEEP_FLOAT)

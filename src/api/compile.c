@@ -4,6 +4,7 @@
 #include "api/quantize.h"
 #include "api/rows.h"
 #include "api/summary.h"
+#include "api/tune/tune.h"
 #include "base/words.h"
 #include "emit/class.h"
 #include "emit/names.h"
@@ -116,7 +117,9 @@ static void write_files(Action *action, Compilation *compilation) {
   const Module *module = prepare_module(compilation);
   Delivery delivery = {.ctx = ctx};
   if (compilation->emit & (EMIT_C | EMIT_OBJECT)) {
+    options.tuning = job_tune(action->job, module, path_for(compilation, NULL, ".tuning"));
     const Unit *unit = unit_build(ctx, target, module, &options);
+    job_check_tuning(action->job, options.tuning);
     deliver_code(compilation, &delivery, unit);
     print_summary(&action->text, unit, compilation->quantizing);
   }

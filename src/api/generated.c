@@ -7,6 +7,7 @@
 
 #include "api/module.h"
 #include "api/quantize.h"
+#include "api/tune/tune.h"
 #include "base/clock.h"
 
 typedef struct {
@@ -31,7 +32,10 @@ static void compile(Context *ctx, void *argument) {
   Module *module = job_lower(ctx, compilation->job);
   job_quantize(compilation->job, module, MEASURE_NOTHING);
   job_optimize(compilation->job, module);
-  compilation->library = library_build(ctx, module, &compilation->job->build);
+  BuildOptions options = compilation->job->build;
+  options.tuning = job_tune(compilation->job, module, NULL);
+  compilation->library = library_build(ctx, module, &options);
+  job_check_tuning(compilation->job, options.tuning);
 }
 
 static void end_compilation(void *argument) { context_destroy(((Compilation *)argument)->ctx); }

@@ -30,6 +30,11 @@ struct ingot_job {
   int64_t most_rows;        // the largest of several batch sizes; else 0
   QuantizeOptions quantize;
   BuildOptions build;
+  struct {
+    bool measures;
+    int64_t seconds;
+    const char *path;
+  } tune;
   UnitPaths paths;                                  // these replace the ones that a prefix gives
   const char *ir_path, *test_path, *benchmark_path; // each also asks for its file
   const char *side_path, *side_text;                // a file that is committed with the others

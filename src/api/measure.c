@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/module.h"
 #include "base/clock.h"
 #include "ir/sample.h"
 
@@ -15,7 +14,7 @@ enum {
 };
 static const double MODEL_SECONDS = 0.5, READ_SECONDS = 0.05;
 
-static void make_up_buffers(ingot_module *module, const Program *program) {
+void make_up_buffers(ingot_module *module, const Program *program) {
   const int inputs = program->inputs.count;
   for (int i = 0; i < inputs + program->outputs.count; i++) {
     const Port *port = i < inputs ? &program->inputs.items[i] : &program->outputs.items[i - inputs];
@@ -27,15 +26,19 @@ static void make_up_buffers(ingot_module *module, const Program *program) {
   }
 }
 
+void run_profiled(Context *ctx, ingot_module *module, const char *option) {
+  const Instance *instance = module->instance;
+  ingot_module_reset(module);
+  ingot_module_clear_profile(module);
+  const char *error = instance->methods->run(instance->engine, module->index, module->buffers);
+  if (error)
+    fail(ctx, "%s: the model fails on made-up inputs: %s", option, error);
+}
+
 static void time_kernels(ingot_module *module, Profile *profile) {
   const int64_t start = clock_nanoseconds();
   for (int round = 0; round < FEWEST_ROUNDS || seconds_since(start) < MODEL_SECONDS; round++) {
-    ingot_module_reset(module);
-    ingot_module_clear_profile(module);
-    const char *error =
-        module->instance->methods->run(module->instance->engine, 0, module->buffers);
-    if (error)
-      fail(module->instance->ctx, "--measure: the model fails on made-up inputs: %s", error);
+    run_profiled(module->instance->ctx, module, "--measure");
     for (int i = 0; i < ingot_module_kernel_count(module); i++) {
       const ingot_kernel *kernel = ingot_module_kernel(module, i);
       profile->calls[i] = (double)kernel->calls;

@@ -10,7 +10,7 @@
 #include "base/words.h"
 #include "passes/passes.h"
 
-enum { MAX_THREADS = 64, MAX_BATCH = 1 << 24, MAX_BATCH_SIZES = 32 };
+enum { MAX_THREADS = 64, MAX_BATCH = 1 << 24, MAX_BATCH_SIZES = 32, MAX_SECONDS = 86400 };
 
 typedef struct {
   ingot_job *job;
@@ -72,6 +72,10 @@ static int64_t number_up_to(const Setting *setting, const char *text, int64_t mo
 
 static void set_threads(const Setting *setting) {
   *(int *)setting->field = (int)number_up_to(setting, setting->value, MAX_THREADS);
+}
+
+static void set_seconds(const Setting *setting) {
+  *(int64_t *)setting->field = number_up_to(setting, setting->value, MAX_SECONDS);
 }
 
 static void set_arena_limit(const Setting *setting) {
@@ -370,6 +374,17 @@ static const struct {
     {{"winograd", "code", .help = "compute every convolution directly", .is_on_by_default = true},
      set_opposite,
      FIELD(build.no_winograd)},
+    {{"tune", "code",
+      .help = "measure the best few plans of each kernel on this machine, and keep the fastest"},
+     set_switch,
+     FIELD(tune.measures)},
+    {{"tune-seconds", "code", "N", .help = "the time that --tune may take (default: 60)"},
+     set_seconds,
+     FIELD(tune.seconds)},
+    {{"tuning", "code", "FILE",
+      .help = "follow what --tune found; with --tune, keep it there (default: PREFIX.tuning)"},
+     set_text,
+     FIELD(tune.path)},
     {{"arena-limit", "code", "BYTES|least", .help = "trade time for memory until the arena fits"},
      set_arena_limit,
      FIELD(build.arena_limit)},

@@ -6,6 +6,7 @@
 #include "api/job.h"
 #include "api/measure.h"
 #include "api/quantize.h"
+#include "api/tune/tune.h"
 #include "base/words.h"
 #include "place/measured.h"
 #include "toolchain/build.h"
@@ -27,6 +28,7 @@ static void compile(Context *ctx, void *argument) {
     study->report.losses = layer_losses(quantizing);
   job_optimize(study->job, module);
   module = module_of(only_program(module));
+  options.tuning = job_tune(study->job, module, NULL);
 
   const Unit *unit;
   if (study->job->measures) {
@@ -38,6 +40,7 @@ static void compile(Context *ctx, void *argument) {
     unit = unit_build(ctx, target_resolve(ctx, options.triple, options.cpus), module, &options);
     study->report.plan = unit->entries.items[0].plans.items[0];
   }
+  job_check_tuning(study->job, options.tuning);
   study->report.weight_bytes = unit->weight_bytes;
 }
 

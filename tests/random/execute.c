@@ -8,6 +8,7 @@
 #include "base/integer.h"
 #include "base/process.h"
 #include "base/words.h"
+#include "plan/tuning.h"
 #include "toolchain/build.h"
 
 // Memory that touches a forbidden page at one end, so that going past that end faults. It holds
@@ -87,6 +88,27 @@ static void expose_state(Sample *sample) {
   Program *program = sample->program;
   for (int i = 0; i < program->variables.count; i++)
     program->variables.items[i].from_caller = !is_carried(sample, &program->variables.items[i]);
+}
+
+Tuning *sample_tune_at_random(Sample *sample, BuildOptions options) {
+  Context *ctx = sample->program->ctx;
+  expose_state(sample);
+  Tuning *tuning = options.tuning = NEW(ctx, Tuning);
+  tuning->ctx = ctx;
+  for (Knob knob = 0; knob < KNOB_COUNT; knob++) {
+    tuning_forget_plans(tuning);
+    unit_build(ctx, target_resolve(ctx, options.triple, options.cpus), module_of(sample->program),
+               &options);
+    for (int i = 0; i < tuning->choices.count; i++) {
+      Choice *choice = tuning->choices.items[i];
+      const uint64_t hash = hash_bytes(choice->subject, strlen(choice->subject), knob);
+      if (choice->knob == knob && choice->offered.count) {
+        choice->is_set = true;
+        choice->setting = choice->offered.items[hash % (uint64_t)choice->offered.count];
+      }
+    }
+  }
+  return tuning;
 }
 
 const Executable *sample_load(Sample *sample, const BuildOptions *options) {

@@ -5,6 +5,8 @@
 #include "sample.h"
 #include "toolchain/load.h"
 
+// Picks one of the settings that the planner offers, for each of its choices.
+Tuning *sample_tune_at_random(Sample *sample, BuildOptions options);
 const Executable *sample_load(Sample *sample, const BuildOptions *options);
 // Outputs have just the room that `expected` says they need. It maps memory that it never unmaps,
 // so call it in a process that soon ends.

@@ -15,6 +15,7 @@ static const char USAGE[] =
     "                     [--target TRIPLE] [--link COMMAND [--emulator COMMAND]] [--build-only]\n"
     "                     [--passes-only] [--sizes] [--no-shrink] [--write PREFIX] "
     "[--least-arena]\n"
+    "                     [--tuned]\n"
     "  --cpu          small caches and tasks, as in native:l1=1:l2=2:task=20, make small programs\n"
     "                 use row chains, cache blocks and threads\n"
     "  --link         builds an object as `ingot compile` does, and a program of it with this "
@@ -22,6 +23,7 @@ static const char USAGE[] =
     "  --build-only   builds that object, and runs nothing\n"
     "  --passes-only  evaluates the optimised program instead of compiling it\n"
     "  --sizes        makes programs whose sizes vary, and runs each at several\n"
+    "  --tuned        overrules the cost models at random, as a tuning file may\n"
     "  --write        also writes the C of the last failure, cut down, to PREFIX.h and PREFIX.c\n"
     "In a build with sanitizers, the generated code has them too.\n";
 
@@ -30,7 +32,7 @@ enum { TRIAL_SECONDS = 120 };
 typedef struct {
   long first, count;
   BuildOptions build;
-  bool passes_only, builds_only, keeps_whole, has_sizes;
+  bool passes_only, builds_only, keeps_whole, has_sizes, is_tuned;
   const char *prefix, *linker, *emulator;
 } Options;
 
@@ -86,7 +88,8 @@ static void compare_runs(Trial *trial, const Outcome *expected) {
 
 static void compare(Context *ctx, void *argument) {
   Trial *trial = argument;
-  const Options *options = trial->options;
+  Options *options = duplicate(ctx, trial->options, sizeof *options);
+  trial->options = options;
   Sample *sample = &trial->sample;
   if (trial->output)
     sample_narrow(sample, trial->output, trial->cuts);
@@ -97,6 +100,8 @@ static void compare(Context *ctx, void *argument) {
                   sample->runs.count);
   if (trial->shows_program)
     print_program("after the passes", sample->program);
+  if (options->is_tuned)
+    options->build.tuning = sample_tune_at_random(sample, options->build);
   if (trial->shows_program && options->prefix)
     sample_write(sample, &options->build, options->prefix);
 
@@ -209,12 +214,14 @@ static void check_seed(Context *ctx, void *argument) {
 }
 
 static bool parse(int argc, char **argv, Options *options) {
-  static const struct option FLAGS[] = {
-      {"first", 1, 0, 'f'},     {"count", 1, 0, 'n'},       {"cpu", 1, 0, 'c'},
-      {"threads", 1, 0, 't'},   {"cc", 1, 0, 'C'},          {"passes-only", 0, 0, 'p'},
-      {"no-shrink", 0, 0, 'k'}, {"write", 1, 0, 'w'},       {"target", 1, 0, 'T'},
-      {"link", 1, 0, 'l'},      {"emulator", 1, 0, 'e'},    {"build-only", 0, 0, 'b'},
-      {"sizes", 0, 0, 's'},     {"least-arena", 0, 0, 'a'}, {0}};
+  static const struct option FLAGS[] = {{"first", 1, 0, 'f'},     {"count", 1, 0, 'n'},
+                                        {"cpu", 1, 0, 'c'},       {"threads", 1, 0, 't'},
+                                        {"cc", 1, 0, 'C'},        {"passes-only", 0, 0, 'p'},
+                                        {"no-shrink", 0, 0, 'k'}, {"write", 1, 0, 'w'},
+                                        {"target", 1, 0, 'T'},    {"link", 1, 0, 'l'},
+                                        {"emulator", 1, 0, 'e'},  {"build-only", 0, 0, 'b'},
+                                        {"sizes", 0, 0, 's'},     {"least-arena", 0, 0, 'a'},
+                                        {"tuned", 0, 0, 'u'},     {0}};
   for (int flag; (flag = getopt_long(argc, argv, "", FLAGS, NULL)) != -1;) {
     if (flag == 'f' || flag == 'n')
       *(flag == 'f' ? &options->first : &options->count) = strtol(optarg, NULL, 10);
@@ -236,6 +243,7 @@ static bool parse(int argc, char **argv, Options *options) {
     options->builds_only |= flag == 'b';
     options->keeps_whole |= flag == 'k';
     options->has_sizes |= flag == 's';
+    options->is_tuned |= flag == 'u';
   }
   return optind == argc && options->count > 0;
 }

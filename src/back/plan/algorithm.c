@@ -6,6 +6,7 @@
 // float layer transforms its filter at run time, if that still beats the direct sum.
 #include "plan/planner.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 #include "base/integer.h"
@@ -33,9 +34,9 @@ typedef struct {
   const Node *conv;
   Algorithm stored, free; // the best with stored points, and the best that adds no bytes
   double added_bytes;
-} Choice;
+} Layer;
 
-typedef Array(Choice) Choices;
+typedef Array(Layer) Layers;
 
 // Plans that share weights must agree, so they all choose for one CPU.
 static const Cpu *deciding_cpu(const Planner *planner) {
@@ -87,8 +88,8 @@ static double with_weights(const Planner *planner, double cycles, double bytes) 
   return overlapped(cycles, fetching);
 }
 
-// The direct sum wins where it is about as fast.
-static Choice best_choice(const Planner *planner, const Node *conv, int largest) {
+// Among the sizes from `least` to `largest`. The direct sum wins where it is about as fast.
+static Layer best_algorithms(const Planner *planner, const Node *conv, int least, int largest) {
   const Cpu *cpu = deciding_cpu(planner);
   const Node *filter = stored_weights(conv);
   const bool is_float = conv->dtype == DT_F32;
@@ -100,9 +101,9 @@ static Choice best_choice(const Planner *planner, const Node *conv, int largest)
   const double spared_bytes = is_float || planner->options.shared_with ? 0 : filter_bytes;
   double direct =
       contraction_cycles(cpu, product, dims[0] * dims[1] * dims[2], 9 * channels, outputs);
-  direct = 0.9 * with_weights(planner, direct, filter_bytes);
-  Choice best = {conv, {0, direct}, {0, direct}, 0};
-  for (int size = 2; size <= largest; size += 2) {
+  direct = least ? FLT_MAX : 0.9 * with_weights(planner, direct, filter_bytes);
+  Layer best = {conv, {0, direct}, {0, direct}, 0};
+  for (int size = least ? least : 2; size <= largest; size += 2) {
     int64_t tiles = dims[0] * ceil_div(dims[1], size) * ceil_div(dims[2], size);
     double points = (size + 2) * (size + 2);
     double bytes = points * (double)(channels * outputs) * dtype_size(point_dtype);
@@ -123,45 +124,64 @@ static Choice best_choice(const Planner *planner, const Node *conv, int largest)
   return best;
 }
 
-static void list_choices(const Planner *planner, const Region *region, Choices *choices) {
+static Layer tuned_algorithms(const Planner *planner, const Node *conv, int largest) {
+  Context *ctx = planner->ctx;
+  const Layer best = best_algorithms(planner, conv, 0, largest);
+  if (!planner->options.tuning)
+    return best;
+  Settings sizes = {0};
+  PUSH(ctx, &sizes, (Setting){.value = best.stored.size});
+  for (int size = 0; size <= largest; size += 2)
+    PUSH(ctx, &sizes, (Setting){.value = size});
+  const Node *x = conv->operands[0];
+  Choice *choice = offer(&planner->options, KNOB_WINOGRAD,
+                         format(ctx, "conv 3x3: %s to %s, %s", shape_string(ctx, &x->shape),
+                                shape_string(ctx, &conv->shape), dtype_name(x->dtype)),
+                         sizes);
+  fate_of(planner, conv)->algorithm = choice;
+  const int size = (int)chosen(choice, sizes).value;
+  return size == best.stored.size ? best : best_algorithms(planner, conv, size, size);
+}
+
+static void list_layers(const Planner *planner, const Region *region, Layers *layers) {
   for (int i = 0; i < region->nodes.count; i++) {
     const Node *node = region->nodes.items[i];
     for (int r = 0; r < node->region_count; r++)
-      list_choices(planner, node->regions[r], choices);
+      list_layers(planner, node->regions[r], layers);
     int largest = node->op == OP_CONV ? largest_size(planner, node) : 0;
     if (largest)
-      PUSH(planner->ctx, choices, best_choice(planner, node, largest));
+      PUSH(planner->ctx, layers, tuned_algorithms(planner, node, largest));
   }
 }
 
-static double yield_of(const Choice *choice) {
-  double saved = choice->free.cycles - choice->stored.cycles;
-  return saved > 0 ? saved / choice->added_bytes : 0;
+static double yield_of(const Layer *layer) {
+  double saved = layer->free.cycles - layer->stored.cycles;
+  return saved > 0 ? saved / layer->added_bytes : 0;
 }
 
 static int compare_yields(const void *left, const void *right) {
-  const Choice *a = left, *b = right;
+  const Layer *a = left, *b = right;
   double a_yield = yield_of(a), b_yield = yield_of(b);
   return a_yield == b_yield ? a->conv->id - b->conv->id : a_yield > b_yield ? -1 : 1;
 }
 
 // Whether the pool has the filter's points, or now has paid for them.
-static bool afford_points(Planner *planner, const Choice *choice) {
+static bool afford_points(Planner *planner, const Layer *layer) {
   WeightPool *pool = planner->pool;
-  const Node *filter = stored_weights(choice->conv);
+  const Node *filter = stored_weights(layer->conv);
   const size_t bytes = (size_t)tensor_bytes(filter->dtype, &filter->shape);
   // Only the plans that share weights pack them alike wherever they are used.
   const uint64_t key[] = {hash_bytes(filter->as.data, bytes, 0), (uint64_t)filter->shape.dims[3],
-                          (uint64_t)choice->stored.size, (uintptr_t)filter->trained_from,
-                          planner->options.shared_with ? 0 : (uintptr_t)choice->conv};
+                          (uint64_t)layer->stored.size, (uintptr_t)filter->trained_from,
+                          planner->options.shared_with ? 0 : (uintptr_t)layer->conv};
   if (map_get_bytes(&pool->transformed_filters, key, sizeof key))
     return true;
   double budget = (double)planner->weight_bytes / BUDGET_DIVISOR;
   if (filter->dtype == DT_F32)
     budget = SHARE_FOR_POINTS * fmax(budget, LEAST_FLOAT_BUDGET);
-  if (pool->grown_bytes + choice->added_bytes > budget)
+  if (pool->grown_bytes + layer->added_bytes > budget)
     return false;
-  pool->grown_bytes += choice->added_bytes;
+  pool->grown_bytes += layer->added_bytes;
   map_put_bytes(planner->ctx, &pool->transformed_filters, key, sizeof key, filter);
   return true;
 }
@@ -171,14 +191,14 @@ void choose_algorithms(Planner *planner) {
   if (planner->options.no_winograd || deciding_cpu(planner)->lanes == 1 ||
       planner->cpu->is_microcontroller)
     return;
-  Choices choices = {0};
-  list_choices(planner, planner->program->body, &choices);
-  if (choices.count)
-    qsort(choices.items, (size_t)choices.count, sizeof(Choice), compare_yields);
-  for (int i = 0; i < choices.count; i++) {
-    const Choice *choice = &choices.items[i];
-    Fate *fate = fate_of(planner, choice->conv);
-    fate->stores_points = yield_of(choice) > 0 && afford_points(planner, choice);
-    fate->winograd = fate->stores_points ? choice->stored.size : choice->free.size;
+  Layers layers = {0};
+  list_layers(planner, planner->program->body, &layers);
+  if (layers.count)
+    qsort(layers.items, (size_t)layers.count, sizeof(Layer), compare_yields);
+  for (int i = 0; i < layers.count; i++) {
+    const Layer *layer = &layers.items[i];
+    Fate *fate = fate_of(planner, layer->conv);
+    fate->stores_points = yield_of(layer) > 0 && afford_points(planner, layer);
+    fate->winograd = fate->stores_points ? layer->stored.size : layer->free.size;
   }
 }

@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "plan/tuning.h"
 
 enum {
   LONGEST_CHAIN = 8,
@@ -299,6 +300,26 @@ static Chain best_ending(Search *search, int last, const Chain *before) {
   return best;
 }
 
+// A limit on the arena has had its say in the rounds, and grains leave no choice.
+static Chain tuned_chain(const Search *search, Chain chain) {
+  const Stage *stages = &search->stages[chain.first];
+  const Kernel *last = stages[chain.count - 1].kernel;
+  if (!search->options.tuning || search->room || last->grain)
+    return chain;
+  const int64_t most = min64(last->range / chain.tasks, MOST_ROUNDS);
+  const Settings rounds = SETTINGS({chain.rounds, 0}, {clamp64(chain.rounds / 2, 1, most), 0},
+                                   {min64(2 * (int64_t)chain.rounds, most), 0},
+                                   {min64(4 * (int64_t)chain.rounds, most), 0});
+  Choice *choice =
+      offer(&search->options, KNOB_ROUNDS,
+            format(search->ctx, "%d kernels from %s", chain.count, stages[0].kernel->description),
+            rounds);
+  for (int s = 0; s < chain.count; s++)
+    choice_decides(&search->options, choice, stages[s].kernel);
+  return (Chain){chain.first, chain.count, chain.tasks,
+                 .rounds = (int)chosen(choice, rounds).value};
+}
+
 static Step *build_chain(const Search *search, Chain chain) {
   Step *step = NEW(search->ctx, Step);
   *step = (Step){.kind = STEP_CHAIN, .tasks = chain.tasks, .rounds = chain.rounds};
@@ -345,8 +366,9 @@ static void chain_block(Search search, Block *block) {
   }
   int place = count;
   for (int end = count; end > 0; end = best[end].first)
-    block->items[--place] =
-        best[end].count > 1 ? build_chain(&search, best[end]) : block->items[end - 1];
+    block->items[--place] = best[end].count > 1
+                                ? build_chain(&search, tuned_chain(&search, best[end]))
+                                : block->items[end - 1];
   if (place > 0)
     *block = (Block){block->items + place, count - place, count - place};
   blob_free(search.ctx, best);

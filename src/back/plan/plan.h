@@ -37,6 +37,7 @@ struct Weight {
 };
 
 typedef struct Schedule Schedule;
+typedef struct Tuning Tuning;
 
 // The weights of all the plans that go into one file. Equal ones are stored once.
 typedef struct {
@@ -55,6 +56,7 @@ typedef struct {
   bool packs_quads; // one of those plans multiplies bytes four at a time
   int threads;      // 0 or 1: none
   bool no_winograd;
+  Tuning *tuning;      // null if the cost models decide alone
   int64_t arena_limit; // if not 0, time is traded for room until the arena is within it, or least
   bool ports_in_arena; // inputs and outputs have places there too
   const VariableLayout *variables; // of each of the program's; null if all are row-major

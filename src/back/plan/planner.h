@@ -8,6 +8,7 @@
 #define INGOT_PLAN_PLANNER_H
 
 #include "plan/schedule.h"
+#include "plan/tuning.h"
 
 typedef struct {
   Buffer *buffer;
@@ -34,6 +35,7 @@ typedef struct {
   Access *home;        // where it is, or will be
   int winograd;        // the size of a convolution's tiles; 0 for the direct sum
   bool stores_points;  // its filter is transformed ahead of time
+  Choice *algorithm;   // if that is tuned
   Access *padded;      // a convolution's input, with its padding
 } Fate;
 
@@ -52,6 +54,7 @@ typedef struct {
   int loop_depth;
   Block *block;           // where steps go
   const Origins *origins; // of the node in hand
+  Choice *algorithm;      // of that node, if it is tuned
 } Planner;
 
 // algorithm.c

@@ -51,6 +51,7 @@ void add_kernel(Planner *planner, Kernel *kernel) {
   for (int i = 0; i < kernel->operands.count; i++)
     if (kernel->operands.items[i].buffer->storage == IN_WEIGHTS)
       weight_of(planner, kernel->operands.items[i].buffer);
+  choice_decides(&planner->options, planner->algorithm, kernel);
   Step *step = add_step(planner, STEP_CALL);
   PUSH(planner->ctx, &step->kernels, kernel);
 }

@@ -35,6 +35,7 @@ static EntryPoint plan_entry(Unit *unit, const Entry *source, const BuildOptions
                            .variables = entry_layouts(source, unit->variables),
                            .arena_limit = options->arena_limit,
                            .ports_in_arena = options->ports_in_arena,
+                           .tuning = options->tuning,
                            .no_winograd = options->no_winograd};
     progress(unit->ctx, "planning for %s", choices.cpu->name);
     Plan *plan = plan_program(source->program, choices, &unit->pool);

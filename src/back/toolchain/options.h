@@ -25,6 +25,7 @@ typedef struct {
   unsigned emit; // EmitKinds
   int threads;
   bool no_winograd;
+  Tuning *tuning;
   int64_t arena_limit; // in bytes, or LEAST_ARENA
   bool ports_in_arena;
   bool weights_file;

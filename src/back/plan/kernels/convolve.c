@@ -97,6 +97,7 @@ void plan_conv(Planner *planner, const Group *group) {
   Window window = *conv->as.window;
   Shape shape = input->shape;
   Access x = home_of(planner, input);
+  planner->algorithm = fate_of(planner, conv)->algorithm;
   Padding padding;
   if (conv_padding(planner, conv, &padding)) {
     x = *fate_of(planner, conv)->padded;
@@ -111,4 +112,5 @@ void plan_conv(Planner *planner, const Group *group) {
     plan_winograd(planner, group, x, &shape);
   else
     plan_direct(planner, group, x, &shape);
+  planner->algorithm = NULL;
 }

@@ -20,10 +20,17 @@ static int choose_pixels(const Draft *draft) {
   const Window *window = &sliding->window;
   int64_t width = kernel->extents[2];
   int64_t room = draft->planner->cpu->registers - 2 - (sliding->weighted ? window->size[1] : 0);
-  int64_t pixels = tiling_balanced(width, clamp64(room, 1, MOST_PIXELS)).size;
   // Each block that touches an edge is written out, so there must be few.
   int64_t edges = (window->before[1] + window->after[1]) / window->stride[1];
-  return window->size[1] <= WIDEST_UNROLLED && edges <= 2 * pixels ? (int)pixels : 0;
+  static const int64_t most[] = {MOST_PIXELS, MOST_PIXELS * 3 / 2, MOST_PIXELS / 2};
+  Setting settings[COUNT_OF(most)] = {{0}};
+  for (int i = 0; i < COUNT_OF(most); i++) {
+    const int64_t pixels = tiling_balanced(width, clamp64(room, 1, most[i])).size;
+    settings[i].value = window->size[1] <= WIDEST_UNROLLED && edges <= 2 * pixels ? pixels : 0;
+  }
+  return (int)tuned(&draft->planner->options, KNOB_TILE, kernel,
+                    (Settings){settings, COUNT_OF(settings), 0})
+      .value;
 }
 
 static void add_weights(Draft *draft, const Node *conv) {
@@ -135,14 +142,15 @@ void plan_sliding(Planner *planner, const Group *group, Access x, const Shape *s
       !lanes_compute(weighted ? OP_MUL : sliding->combine, node->dtype, node->dtype))
     kernel->lanes = 1;
   choose_sum_dtype(&draft);
+  kernel->description = format(ctx, "%s %s: %s to %s", name,
+                               shape_string(ctx, &SHAPE(window.size[0], window.size[1])),
+                               shape_string(ctx, shape), shape_string(ctx, &node->shape));
   sliding->pixels = choose_pixels(&draft);
   sliding->rolled = expression_cycles(&draft) >= HEAVY_EPILOGUE_CYCLES;
   kernel_set_units(kernel, (Units){0, 2, 2, tiling_with_remainder(1, 1)});
   double taps = (double)node_count(node) * (double)window.size[0] * (double)window.size[1];
   kernel->flops = weighted ? 2 * taps : taps;
   kernel->cycles = taps / kernel->lanes / planner->cpu->fma_per_cycle;
-  kernel->description = format(ctx, "%s %s: %s to %s", name,
-                               shape_string(ctx, &SHAPE(window.size[0], window.size[1])),
-                               shape_string(ctx, shape), shape_string(ctx, &node->shape));
+
   draft_finish(&draft);
 }

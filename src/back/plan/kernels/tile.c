@@ -2,6 +2,7 @@
 #include "plan/planner.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/integer.h"
 #include "plan/cost.h"
@@ -36,6 +37,8 @@ typedef struct {
   int rows, vectors;
   double cycles;
 } Tile;
+
+typedef Array(Tile) Tiles;
 
 // A tile with too few sums to hide the latency keeps several sets of them.
 static int ways_for(const Cpu *cpu, const Product *product, int64_t steps, int64_t sums) {
@@ -108,7 +111,8 @@ static Tile tile_of_assembly(const Problem *problem) {
   return (Tile){rows, vectors, problem_cycles(problem, rows, vectors)};
 }
 
-static Tile best_tile(const Problem *problem) {
+// Given a context, it also lists all that fit.
+static Tile best_tile(const Problem *problem, Context *ctx, Tiles *all) {
   if (problem->product.tile_side)
     return tile_of_assembly(problem);
   int64_t most_rows = min64(problem->rows, problem->scattered ? MOST_ROW_POINTERS : MOST_ROWS);
@@ -130,10 +134,39 @@ static Tile best_tile(const Problem *problem) {
          vectors++) {
       double cycles =
           tile_fits(problem, rows, vectors) ? problem_cycles(problem, rows, vectors) : INFINITY;
+      if (ctx && cycles < INFINITY)
+        PUSH(ctx, all, (Tile){rows, vectors, cycles});
       if (cycles < best.cycles)
         best = (Tile){rows, vectors, cycles};
     }
   return best;
+}
+
+static int compare_tiles(const void *left, const void *right) {
+  const Tile *a = left, *b = right;
+  if (a->cycles != b->cycles)
+    return a->cycles < b->cycles ? -1 : 1;
+  return a->rows != b->rows ? a->rows - b->rows : a->vectors - b->vectors;
+}
+
+// The best tile of each width comes before the second best of any: those tell more.
+static Setting tuned_tile(const Draft *draft, const Problem *problem) {
+  Context *ctx = draft->planner->ctx;
+  Tiles all = {0};
+  const Tile best = best_tile(problem, draft->planner->options.tuning ? ctx : NULL, &all);
+  if (!all.count)
+    return (Setting){best.rows, best.vectors};
+  qsort(all.items, (size_t)all.count, sizeof(Tile), compare_tiles);
+  Settings settings = {0};
+  bool has_width[MOST_VECTORS + 1] = {0};
+  for (int pass = 0; pass < 2; pass++)
+    for (const Tile *tile = all.items; tile <= &LAST(all); tile++) {
+      const bool is_new = !has_width[tile->vectors] && tile->cycles < 1.25 * best.cycles;
+      if (pass || is_new)
+        PUSH(ctx, &settings, (Setting){tiling_of_rows(problem, tile->rows).size, tile->vectors});
+      has_width[tile->vectors] = true;
+    }
+  return tuned(&draft->planner->options, KNOB_TILE, draft->kernel, settings);
 }
 
 double contraction_cycles(const Cpu *cpu, Product product, int64_t rows, int64_t depth,
@@ -143,7 +176,7 @@ double contraction_cycles(const Cpu *cpu, Product product, int64_t rows, int64_t
                      .rows = rows,
                      .steps = ceil_div(depth, product.depth),
                      .columns = columns};
-  return best_tile(&problem).cycles;
+  return best_tile(&problem, NULL, NULL).cycles;
 }
 
 static int64_t run_steps(const Contraction *contraction) {
@@ -174,38 +207,50 @@ static int64_t choose_staged_terms(const Contraction *contraction) {
   return run % (2 * terms) ? terms : 2 * terms;
 }
 
+// If a tile's rows come from the axes from `run` on.
+static Problem problem_of(const Draft *draft, int run) {
+  const Kernel *kernel = draft->kernel;
+  const Contraction *contraction = &kernel->as.contraction;
+  const int last = kernel->rank - 1;
+  const Operand *x = &kernel->operands.items[OPERAND_X];
+  const int64_t row_bytes = x->strides[last - 1] * dtype_size(x->dtype);
+  Problem problem = {.cpu = draft->planner->cpu,
+                     .product = contraction->product,
+                     .rows = kernel_points(kernel, run, last),
+                     .steps = contraction_steps(contraction),
+                     .columns = kernel->extents[last],
+                     .rows_collide = row_bytes && row_bytes % CACHE_WAY_BYTES == 0,
+                     .rows_vary = kernel_varies(kernel, run, last),
+                     .columns_vary = kernel_varies(kernel, last, last + 1),
+                     .shared = draft->planner->options.shared_with != NULL,
+                     .alternates =
+                         draft->planner->loop_depth > 0 && kernel_points(kernel, 0, last) == 1};
+  for (int i = 0; i < kernel->operands.count; i++)
+    problem.scattered += !kernel_is_linear(kernel, &kernel->operands.items[i], run, last);
+  return problem;
+}
+
 // A tile's rows may come from several axes, taken as one: that fills tiles where the last axis is
 // short, but costs divisions where an operand has gaps between them.
 void choose_tiles(const Draft *draft, int batch_axes) {
   Kernel *kernel = draft->kernel;
   Contraction *contraction = &kernel->as.contraction;
-  int last = kernel->rank - 1;
-  const Operand *x = &kernel->operands.items[OPERAND_X];
-  const int64_t row_bytes = x->strides[last - 1] * dtype_size(x->dtype);
+  const int last = kernel->rank - 1;
+  int best_run = last - 1;
   kernel->cycles = INFINITY;
   for (int run = last - 1; run >= batch_axes && !kernel_varies(kernel, run + 1, last); run--) {
-    Problem problem = {.cpu = draft->planner->cpu,
-                       .product = contraction->product,
-                       .rows = kernel_points(kernel, run, last),
-                       .steps = contraction_steps(contraction),
-                       .columns = kernel->extents[last],
-                       .rows_collide = row_bytes && row_bytes % CACHE_WAY_BYTES == 0,
-                       .rows_vary = kernel_varies(kernel, run, last),
-                       .columns_vary = kernel_varies(kernel, last, last + 1),
-                       .shared = draft->planner->options.shared_with != NULL,
-                       .alternates =
-                           draft->planner->loop_depth > 0 && kernel_points(kernel, 0, last) == 1};
-    for (int i = 0; i < kernel->operands.count; i++)
-      problem.scattered += !kernel_is_linear(kernel, &kernel->operands.items[i], run, last);
-    Tile tile = best_tile(&problem);
-    double cycles = tile.cycles * (double)kernel_points(kernel, 0, run);
+    const Problem problem = problem_of(draft, run);
+    double cycles = best_tile(&problem, NULL, NULL).cycles * (double)kernel_points(kernel, 0, run);
     if (cycles < kernel->cycles) {
       kernel->cycles = cycles;
-      contraction->vectors = tile.vectors;
-      kernel_set_units(
-          kernel, (Units){kernel->units.outer, run, last, tiling_of_rows(&problem, tile.rows)});
+      best_run = run;
     }
   }
+  const Problem problem = problem_of(draft, best_run);
+  const Setting tile = tuned_tile(draft, &problem);
+  contraction->vectors = (int)tile.across;
+  kernel_set_units(kernel, (Units){kernel->units.outer, best_run, last,
+                                   tiling_of_rows(&problem, (int)tile.value)});
   contraction->rolled =
       kernel->units.tiles.size > 1 && expression_cycles(draft) >= HEAVY_EPILOGUE_CYCLES;
   contraction->uses_halves = draft->planner->cpu->has_half_units && kernel->lanes > 1 &&
@@ -218,6 +263,11 @@ void choose_tiles(const Draft *draft, int batch_axes) {
   if (contraction->scales) // the sums of one run do not wait for those of the last
     contraction->ways = 1;
   contraction->unroll = choose_unroll(kernel);
+  if (contraction->ways == 1 && contraction->product.form == PRODUCT_PLAIN &&
+      run_steps(contraction) >= 4)
+    contraction->unroll = (int)tuned(&draft->planner->options, KNOB_UNROLL, kernel,
+                                     SETTINGS({contraction->unroll, 0}, {1, 0}, {2, 0}, {4, 0}))
+                              .value;
 }
 
 // Partial sums wait in y, which must be able to hold them.
@@ -229,12 +279,21 @@ static bool can_block_depth(const Kernel *kernel) {
 
 // Cuts the depth so that a panel stays in a near cache while the rows pass by it. Returns the
 // share of the depth that a block has.
-static double block_depth(Kernel *kernel, const Cpu *cpu, int64_t panel_bytes, int64_t sharing) {
+static double block_depth(const Draft *draft, int64_t panel_bytes, int64_t sharing) {
+  const Cpu *cpu = draft->planner->cpu;
+  Kernel *kernel = draft->kernel;
   Contraction *contraction = &kernel->as.contraction;
-  int64_t blocks = ceil_div(layout_count(&contraction->depth), LONGEST_PLAIN_SUM);
+  const int64_t fewest = ceil_div(layout_count(&contraction->depth), LONGEST_PLAIN_SUM);
+  int64_t blocks = fewest;
   const int64_t room = cpu->streams_panels ? cpu->l2_bytes / 4 : cpu->l1_bytes;
   if (sharing > 2 && panel_bytes > room)
     blocks = max64(blocks, ceil_div(panel_bytes, room));
+  if (sharing > 2 && panel_bytes > cpu->l1_bytes / 2 && can_block_depth(kernel))
+    blocks = tuned(&draft->planner->options, KNOB_DEPTH_BLOCKS, kernel,
+                   SETTINGS({blocks, 0}, {fewest, 0},
+                            {max64(fewest, ceil_div(2 * panel_bytes, cpu->l1_bytes)), 0},
+                            {max64(fewest, ceil_div(panel_bytes, cpu->l1_bytes)), 0}))
+                 .value;
   int64_t extent = contraction->depth.modes[0].extent, block = ceil_div(extent, blocks);
   if (contraction->depth.count == 1)
     block = round_up(block, (int64_t)contraction->unroll * CACHE_LINE_FLOATS);
@@ -269,6 +328,17 @@ static bool waits_for_memory(const Planner *planner, const Contraction *contract
          planner->weight_bytes > OUTER_CACHE_BYTES && tile_bytes <= planner->cpu->l2_bytes / 2;
 }
 
+static Setting unit_block_of(int64_t sharing, double most) {
+  return (Setting){.value = tiling_balanced(sharing, max64((int64_t)most, 1)).size};
+}
+
+static int64_t choose_unit_block(const Draft *draft, int64_t sharing, double fitting) {
+  return tuned(&draft->planner->options, KNOB_ROW_BLOCK, draft->kernel,
+               SETTINGS(unit_block_of(sharing, fitting), unit_block_of(sharing, fitting * 4),
+                        unit_block_of(sharing, fitting / 4)))
+      .value;
+}
+
 void choose_blocks(const Draft *draft, int batch_axes) {
   const Cpu *cpu = draft->planner->cpu;
   Kernel *kernel = draft->kernel;
@@ -285,7 +355,7 @@ void choose_blocks(const Draft *draft, int batch_axes) {
     return;
 
   mark_distant_operands(kernel, cpu);
-  double share = block_depth(kernel, cpu, width * column_bytes, sharing);
+  double share = block_depth(draft, width * column_bytes, sharing);
   double unit_bytes = share * (double)(units->tiles.size * depth * dtype_size(product->x_dtype));
   // Weights that stay in the second cache are cheap to read again, so rows can stay in the first.
   bool resident = columns * column_bytes <= cpu->l2_bytes / 4 && !contraction->depth_block;
@@ -293,7 +363,7 @@ void choose_blocks(const Draft *draft, int batch_axes) {
   if (resident)
     unit_bytes += (double)(units->tiles.size * width * dtype_size(kernel->fold_dtype));
   if (columns > width || contraction->depth_block)
-    contraction->unit_block = tiling_balanced(sharing, max64((int64_t)(room / unit_bytes), 1)).size;
+    contraction->unit_block = choose_unit_block(draft, sharing, room / unit_bytes);
   contraction->prefetch = !resident && sharing > 1 && kernel->lanes > 1;
   if (sharing == 1 && units->outer == 0 &&
       waits_for_memory(draft->planner, contraction, width * column_bytes))
@@ -302,4 +372,9 @@ void choose_blocks(const Draft *draft, int batch_axes) {
     contraction->prefetch =
         kernel_points(kernel, 0, batch_axes) * columns * column_bytes > cpu->l2_bytes / 2 &&
         kernel->lanes > 1;
+  if (kernel->lanes > 1 && (sharing > 1 || contraction->prefetch))
+    contraction->prefetch = tuned(&draft->planner->options, KNOB_PREFETCH, kernel,
+                                  SETTINGS({contraction->prefetch, 0}, {!contraction->prefetch, 0}))
+                                .value;
+  contraction->prefetch_is_far &= contraction->prefetch;
 }
