@@ -135,7 +135,7 @@ def test_readme(shell, tmp_path):
 
 
 def test_generated_code(shell, tmp_path):
-    calling, any_model, threads = blocks("docs/generated-code.md", "c")
+    calling, any_model, threads = blocks("docs/generated-code.md", "c")[:3]
     inclusion, declarations, call = calling.split("\n\n")
     show = printing("labels", 12) + "memset(labels, 0, sizeof labels);"
     (tmp_path / "app.c").write_text(f"""
@@ -165,7 +165,7 @@ def test_weights_file(shell, tmp_path):
         int main(void) {{
           static _Alignas(KWS_ARENA_ALIGN) unsigned char arena[KWS_ARENA_BYTES + 1];
           float mfcc[] = {c_array(MFCC)}, labels[KWS_LABELS_COUNT];
-          {blocks("docs/weights-file.md", "c")[0]} {printing("labels", 12)}
+          {blocks("docs/generated-code.md", "c")[3]} {printing("labels", 12)}
           return error;
         }}""")
     build = "ingot compile saved_model -q -o kws --weights-file; cc -Werror app.c kws.o"

@@ -11,19 +11,26 @@ PAGES = sorted((harness.ROOT / "docs").glob("*.md"))
 
 
 def links(page):
-    """The files and folders that a page links to."""
+    """The files and folders that a page links to, each with the heading that it names, or ""."""
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    return {(page.parent / target).resolve() for target in targets}
+    targets = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose)
+    return {((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in targets}
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert [target for target in links(page) if not target.exists()] == []
+    for target, anchor in links(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{target.name}#{anchor}"
 
 
 def test_readme_lists_every_page():
-    assert set(PAGES) - links(README) == set()
+    assert set(PAGES) - {target for target, _ in links(README)} == set()
 
 
 def test_man_page_has_every_command(prefix):

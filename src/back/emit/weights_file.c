@@ -1,4 +1,4 @@
-// docs/weights-file.md has the format, and runtime/weights_file.h the check of its header.
+// docs/generated-code.md has the format, and runtime/weights_file.h the check of its header.
 //
 // Whatever training changes is in the file, and the code is the same for any values: so the file
 // also has the scales of quantised ports, and says which members of the state start from values.
