@@ -6,6 +6,9 @@
 
 enum { MAX_UNROLLED_TRIPS = 10000 };
 
+// The function that an attribute names.
+Routine attribute_routine(const Call *c, const char *name);
+
 // The last values of the loop's variables.
 Values run_loop(Frame *f, Routine test, Routine body, Values initial);
 // Runs the branch that an int32 scalar names, or else the last. The index may be a problem.

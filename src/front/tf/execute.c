@@ -143,17 +143,6 @@ static void lower(Context *ctx, void *argument) {
   }
 }
 
-static bool names_function(const NodeDef *def) {
-  for (size_t i = 0; i < def->n_attr; i++) {
-    const AttrValue *value = def->attr[i]->value;
-    if (value &&
-        (value->value_case == ATTR_VALUE__VALUE_FUNC ||
-         (value->value_case == ATTR_VALUE__VALUE_LIST && value->list && value->list->n_func)))
-      return true;
-  }
-  return false;
-}
-
 static const Problem *as_lost_effect(Frame *f, Problem problem) {
   problem.reason = format(f->ctx, "%s, and is run for its effect", problem.reason);
   problem.hint = "to do without an op's effect, --fetch a tensor that does not wait for it";
@@ -165,7 +154,8 @@ static void give_up(const Run *run, Value problem) {
   Frame *f = run->f;
   Step *step = run->step;
   step_bind(step, problem);
-  const bool may_write = !step->op || step->op->row->has_effects || names_function(step->def);
+  const bool may_write =
+      !step->op || step->op->row->has_effects || node_def_names_function(step->def);
   for (int i = 0; may_write && i < run->inputs.count; i++)
     if (cell_of(run->inputs.items[i]))
       cell_write(&f->state, cell_of(run->inputs.items[i]), problem);

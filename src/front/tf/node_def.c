@@ -34,3 +34,14 @@ TensorName tensor_name_parse(Context *ctx, const char *text) {
       .output = first < last ? string_from(ctx, first + 1, (size_t)(last - first - 1)) : NULL,
       .index = (int)strtol(last + 1, NULL, 10)};
 }
+
+bool node_def_names_function(const NodeDef *node) {
+  for (size_t i = 0; i < node->n_attr; i++) {
+    const AttrValue *value = node->attr[i]->value;
+    if (value &&
+        (value->value_case == ATTR_VALUE__VALUE_FUNC ||
+         (value->value_case == ATTR_VALUE__VALUE_LIST && value->list && value->list->n_func)))
+      return true;
+  }
+  return false;
+}

@@ -20,5 +20,6 @@ typedef struct {
 
 // Text that has none of those forms is all taken as the node's name.
 TensorName tensor_name_parse(Context *ctx, const char *text);
+bool node_def_names_function(const NodeDef *node); // in any attribute
 
 #endif

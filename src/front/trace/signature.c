@@ -112,10 +112,12 @@ static void check_results(Context *ctx, const OpDef *signature, const AttrList *
     fail(ctx, "the outputs of '%s' are not of the types that the op gives", signature->name);
 }
 
-// An op that runs functions passes each of them its last list, and gives what they give.
+// An op that runs functions passes each of them its last list, and gives what they give. A
+// reducer takes scalars instead.
 static void match_function(Trace *t, OpDraft *draft, const char *attribute, const char *name) {
   const TfOp *op = draft->op;
-  if (op->inputs.count == 0 || !LAST(op->inputs).is_type_list || op->outputs.count != 1)
+  if (op->inputs.count == 0 || !LAST(op->inputs).is_type_list || op->outputs.count != 1 ||
+      string_equal(attribute, "reducer"))
     return;
   const OpDef *signature = tf_model_function(t->model, name)->signature;
   const int count = (int)attribute_of(draft, LAST(op->inputs).type_attribute)->list->n_type;

@@ -4,7 +4,7 @@
 // before anything runs. Of those ops, only the ones that fit no pattern get here.
 #include "tf/control.h"
 
-static Routine routine_of(const Call *c, const char *name) {
+Routine attribute_routine(const Call *c, const char *name) {
   const AttrValue *value = node_def_attr_of(c->node, name, ATTR_VALUE__VALUE_FUNC);
   if (!value || !value->func)
     fail(c->ctx, "expected a function in the attribute '%s'", name);
@@ -19,11 +19,13 @@ static Values inputs_from(const Call *c, int first) {
 }
 
 static void lower_while(Call *c) {
-  c->outputs = run_loop(c->frame, routine_of(c, "cond"), routine_of(c, "body"), inputs_from(c, 0));
+  c->outputs = run_loop(c->frame, attribute_routine(c, "cond"), attribute_routine(c, "body"),
+                        inputs_from(c, 0));
 }
 
 static void lower_if(Call *c) {
-  const Routine sides[] = {routine_of(c, "else_branch"), routine_of(c, "then_branch")};
+  const Routine sides[] = {attribute_routine(c, "else_branch"),
+                           attribute_routine(c, "then_branch")};
   c->outputs = run_if(c->frame, input_value(c, 0), sides, inputs_from(c, 1));
 }
 

@@ -33,6 +33,7 @@
   X(audio_ops)                                                                                     \
   X(complex_ops)                                                                                   \
   X(xla_ops)                                                                                       \
+  X(xla_function_ops)                                                                              \
   X(plumbing_ops)                                                                                  \
   X(control_flow_ops)                                                                              \
   X(variable_ops)                                                                                  \

@@ -1,13 +1,11 @@
 // The ops of graphs that were built for XLA. Its slices and control flow are with their like.
+#include "tf/ops/xla.h"
+
 #include "ir/formula.h"
 #include "lower/general.h"
 #include "lower/math.h"
-#include "tf/ops/call.h"
-#include "xla.pb-c.h"
 
-#define LISTED(message, field) ((Ints){(message)->field, (int)(message)->n_##field})
-
-static const void *axes_attribute(const Call *c, const MessageType *type) {
+const void *axes_attribute(const Call *c, const MessageType *type) {
   const AttrValue *value = node_def_attr_of(c->node, "dimension_numbers", ATTR_VALUE__VALUE_S);
   if (!value)
     fail(c->ctx, "expected a string in the attribute 'dimension_numbers'");

@@ -75,7 +75,7 @@ static void replace(Rewriter *r, NodeDef *node, const Folding *f, Strings contro
 // The others need the executor's state.
 static bool is_pure(const TfOp *op, const NodeDef *node) {
   return !op->row->takes_opaque && !op->row->has_effects && !is_random(node) &&
-         !node_is_any(node, "ToBool|Placeholder|PlaceholderV2");
+         !node_def_names_function(node) && !node_is_any(node, "ToBool|Placeholder|PlaceholderV2");
 }
 
 void fold_constant(Rewriter *r, NodeDef *node) {
