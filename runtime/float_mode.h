@@ -12,6 +12,16 @@ static inline uint32_t swap_float_mode(uint32_t mode) {
     __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory");
   return old;
 }
+#elif defined(__TINYC__) && defined(__x86_64__)
+static inline uint32_t swap_float_mode(uint32_t mode) {
+  const uint32_t flags = 0x3f;
+  uint32_t old;
+  /* stmxcsr and ldmxcsr, which its assembler does not know. */
+  __asm__ volatile(".byte 0x0f, 0xae, 0x18" : : "a"(&old) : "memory");
+  mode = (mode & ~flags) | (old & flags);
+  __asm__ volatile(".byte 0x0f, 0xae, 0x10" : : "a"(&mode) : "memory");
+  return old;
+}
 #elif defined(__GNUC__) && defined(__aarch64__)
 static inline uint32_t swap_float_mode(uint32_t mode) {
   uint64_t old;
@@ -56,7 +66,7 @@ static inline uint32_t flushing_mode(void) {
   __asm__("fxsave %0" : "=m"(saved));
   return 0x9f80 | (saved[7] & 0x40);
 }
-#elif defined(__SSE2__)
+#elif defined(__SSE2__) || defined(__x86_64__)
 static inline uint32_t flushing_mode(void) { return 0x9fc0; }
 #else
 static inline uint32_t flushing_mode(void) { return 1ul << 24; }

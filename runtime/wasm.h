@@ -5,6 +5,14 @@ INLINE vf vf_max_fast(vf x, vf bound) { return __builtin_wasm_pmax_f32x4(x, boun
 INLINE vi vi_load_bytes(const void *p, int size) { return quad_load(p, size); }
 INLINE void vi_store_bytes(void *p, vi v, int size) { quad_store(p, v, size); }
 
+/* Hides that the other lanes are unused. Clang 14, knowing it of a splat, can simplify for ever. */
+INLINE int32_t vi_lane0(vi v) {
+  __asm__("" : "+r"(v));
+  return v[0];
+}
+
+INLINE float vf_lane0(vf v) { return f32_from_bits((uint32_t)vi_lane0((vi)v)); }
+
 /* Engines make one instruction of each narrowing, and several of a shuffle. */
 INLINE vi vi_pack_8(vi v) {
   const terms_i16 halves = __builtin_wasm_narrow_s_i16x8_i32x4(v & 0xff, v & 0xff);

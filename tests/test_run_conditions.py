@@ -70,7 +70,7 @@ def test_a_run_has_its_own_mode_on_every_thread(tmp_path, triple, cpu, emulator)
     command(f"qemu-{emulator}", program)
 
 
-@pytest.mark.parametrize("flags", [(), ("--reference",)])
+@pytest.mark.parametrize("flags", [(), ("--reference",), ("--cpu=portable", "--cc=tcc")])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_denormals_are_zeros_as_in_tensorflow(tmp_path, dtype, flags):
     tiny, huge = np.finfo(dtype).tiny, np.finfo(dtype).max / 8

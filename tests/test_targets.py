@@ -94,10 +94,9 @@ def test_webassembly_under_node(model, tmp_path, cpu):
 
 @pytest.mark.slow
 def test_random_programs_in_webassembly():
-    """Clang 14 takes minutes, if it ends at all, to optimise the next seed's program for wasm."""
     link, node = "clang --target=wasm32-wasi --sysroot=/usr", f"node {SUPPORT}/wasi.js"
     flags = ["--target", "wasm32-wasi", "--link", link, "--emulator", node]
-    harness.command(harness.INGOT.with_name("random_graphs"), "--count", 15, *flags)
+    harness.command(harness.INGOT.with_name("random_graphs"), "--count", 60, *flags)
 
 
 def test_xtensa_computes_int8_without_floats(keyword_model, tmp_path):
