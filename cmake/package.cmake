@@ -13,6 +13,7 @@ install(DIRECTORY docs TYPE DOC)
 install(FILES README.md LICENSE TYPE DOC)
 
 file(RELATIVE_PATH pkgconfig_to_prefix /prefix/${CMAKE_INSTALL_LIBDIR}/pkgconfig /prefix)
+list(JOIN system_libraries " -l" pkgconfig_libraries)
 configure_file(${package_source}/ingot.pc.in ${package_output}/ingot.pc @ONLY)
 install(FILES ${package_output}/ingot.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
@@ -51,7 +52,6 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 string(CONCAT CPACK_DEBIAN_PACKAGE_DESCRIPTION ${CPACK_DEBIAN_PACKAGE_DESCRIPTION})
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc | clang, libc6-dev")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "clang, libisal-dev, libprotobuf-c-dev, libsnappy-dev, libzip-dev, nettle-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang, libisal-dev, libmd-dev, libprotobuf-c-dev, libzip-dev")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 include(CPack)

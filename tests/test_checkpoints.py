@@ -1,5 +1,6 @@
 """Checkpoints in each of TensorFlow's forms are read exactly, and damaged ones are refused."""
 
+import ctypes
 import shutil
 
 import numpy as np
@@ -83,23 +84,45 @@ def test_a_checkpoint_sliced_by_shard_size(tmp_path, rng):
     harness.assert_all_close(got, {"w/.ATTRIBUTES/VARIABLE_VALUE": values}, tolerance=0)
 
 
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number >> 7)
+
+
+def snappy(data):
+    packed, size = ctypes.create_string_buffer(2 * len(data)), ctypes.c_size_t(2 * len(data))
+    library = ctypes.CDLL("libsnappy.so.1")
+    assert not library.snappy_compress(data, ctypes.c_size_t(len(data)), packed, ctypes.byref(size))
+    return packed.raw[: size.value]
+
+
 def test_an_index_with_snappy_blocks(tmp_path):
     """TensorFlow no longer writes these, so its index is rebuilt with one compressed block."""
     from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
 
     def block(data, compression):
-        return (
-            data
-            + bytes([compression])
-            + masked_crc32c(data + bytes([compression])).to_bytes(4, "little")
-        )
+        data += bytes([compression])
+        return data + masked_crc32c(data).to_bytes(4, "little")
 
-    prefix = str(tmp_path / "model")
-    tf.raw_ops.SaveV2(prefix=prefix, tensor_names=["w"], shape_and_slices=[""], tensors=[[1.0, 2]])
+    def write_index(packed):
+        handle = b"\0" + varint(len(packed))
+        index = bytes([0, 1, len(handle)]) + b"~" + handle + bytes([0, 0, 0, 0, 1, 0, 0, 0])
+        footer = b"\0\0" + varint(len(packed) + 5) + varint(len(index))
+        whole = block(packed, 1) + block(index, 0) + footer.ljust(40, b"\0") + old[-8:]
+        (tmp_path / "model.index").write_bytes(whole)
+
+    # Long literals, copies from near and far, and a copy that overlaps itself.
+    noise = [np.random.default_rng(seed).bytes(40 * seed).hex() for seed in (1, 3, 30)]
+    names = [f"{i}/{text}" for i, text in enumerate([*noise, *noise, "ab" * 99])]
+    prefix, values = str(tmp_path / "model"), {name: [1.0, i] for i, name in enumerate(names)}
+    tf.raw_ops.SaveV2(
+        prefix=prefix, tensor_names=names, shape_and_slices=[""] * 7, tensors=[*values.values()]
+    )
     old = (tmp_path / "model.index").read_bytes()
-    rows = old[: old[-48] - 5]
-    literal = bytes([len(rows), (len(rows) - 1) << 2]) + rows
-    index = bytes([0, 1, 2, ord("x"), 0, len(literal), 0, 0, 0, 0, 1, 0, 0, 0])
-    footer = bytes([0, 0, len(literal) + 5, len(index)]).ljust(40, b"\0") + old[-8:]
-    (tmp_path / "model.index").write_bytes(block(literal, 1) + block(index, 0) + footer)
-    assert list(tf.train.load_variable(prefix, "w")) == list(exported(prefix, tmp_path)["w"])
+    rows = old[: old[-48] % 128 + 128 * old[-47] - 5]
+    write_index(snappy(rows))
+    assert {name: list(tf.train.load_variable(prefix, name)) for name in names} == values
+    assert {name: list(array) for name, array in exported(prefix, tmp_path).items()} == values
+    size = varint(len(rows))
+    for damaged in snappy(rows)[:-1], snappy(rows) + b"\0x", size + b"\1\1" + snappy(rows)[2:]:
+        write_index(damaged)
+        assert "cannot be decompressed" in harness.refusal("checkpoint", prefix)

@@ -1,24 +1,24 @@
 #include "base/sha256.h"
 
-#include <nettle/sha2.h>
+#include <sha2.h>
 
 struct Sha256 {
-  struct sha256_ctx state;
+  SHA2_CTX state;
 };
 
 Sha256 *sha256_new(Context *ctx) {
   Sha256 *hash = NEW(ctx, Sha256);
-  sha256_init(&hash->state);
+  SHA256Init(&hash->state);
   return hash;
 }
 
 void sha256_add(Sha256 *hash, const void *data, size_t size) {
   if (size)
-    sha256_update(&hash->state, size, data);
+    SHA256Update(&hash->state, data, size);
 }
 
 void sha256_finish(Sha256 *hash, uint8_t digest[SHA256_BYTES]) {
-  sha256_digest(&hash->state, SHA256_BYTES, digest);
+  SHA256Final(digest, &hash->state);
 }
 
 const char *sha256_hex(Context *ctx, Bytes bytes) {

@@ -1,7 +1,5 @@
 #include "formats/scanner.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <string.h>
 
 #include "formats/wire.h"
@@ -29,18 +27,23 @@ bool is_utf16(Bytes text) {
   return bytes_start_with(text, "\xff\xfe") || bytes_start_with(text, "\xfe\xff");
 }
 
+// The byte order mark says which half comes first. Past the end is a surrogate, which is no text.
+static uint32_t utf16_unit(Bytes text, size_t at) {
+  const bool is_big = text.data[0] == 0xfe;
+  return at + 2 > text.size ? 0xd800 : text.data[at + is_big] | text.data[at + !is_big] << 8;
+}
+
 static Bytes from_utf16(Context *ctx, Bytes text) {
-  size_t room = (text.size / 2 + 1) * 3, unread = text.size;
-  char *start = allocate(ctx, room, 1), *out = start, *in = (char *)text.data;
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if ((intptr_t)converter == -1)
-    fail_as(ctx, FAILURE_SYSTEM, "cannot convert from UTF-16: %s", strerror(errno));
-  iconv(converter, &in, &unread, &out, &room);
-  iconv_close(converter);
-  if (unread)
-    fail(ctx, "the file is damaged or cut short: there is no UTF-16 character at byte %zu",
-         text.size - unread);
-  return (Bytes){(const uint8_t *)start, (size_t)(out - start)};
+  uint8_t *start = allocate(ctx, text.size / 2 + 1, 3), *out = start;
+  for (size_t at = 0; at < text.size; at += 2) {
+    uint32_t code = utf16_unit(text, at);
+    if (is_high_surrogate(code) && is_low_surrogate(utf16_unit(text, at + 2)))
+      code = join_surrogates(code, utf16_unit(text, at += 2));
+    else if (is_high_surrogate(code) || is_low_surrogate(code))
+      fail(ctx, "the file is damaged or cut short: there is no UTF-16 character at byte %zu", at);
+    out = put_utf8(out, code);
+  }
+  return (Bytes){start, (size_t)(out - start)};
 }
 
 Scanner scanner_new(Context *ctx, Bytes text) {
