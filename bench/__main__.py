@@ -5,9 +5,11 @@ import os
 import shlex
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from bench import chart, engines, tables, tfcompile
+from bench import accuracy, chart, engines, tables, tfcompile
 from bench.models import GROUPS, MODELS, ROOT, Model
 from bench.race import Entry, race
 from bench.results import Results, describe_machine
@@ -48,13 +50,20 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def prepare(models: list[Model], with_tfcompile: bool) -> None:
-    for model in models:
+    for model in [*(model.peers_run for model in models if model.peers_run), *models]:
         if not model.exported:
             log(f"exporting {model.title}")
-            exporter = "bench.trained" if model.repository else "bench.export"
-            execute(sys.executable, "-m", exporter, model.name)
-        if with_tfcompile and not (model.quantized or model.sizes or model.repository):
+            execute(sys.executable, "-m", model.exporter, model.name)
+        if with_tfcompile and model.is_keras_float:
             tfcompile.build_once(model)
+
+
+@contextmanager
+def new_builder(arguments: argparse.Namespace) -> Iterator[engines.Builder]:
+    with tempfile.TemporaryDirectory() as work:
+        yield engines.Builder(
+            arguments.ingot.resolve(), arguments.ingot_flags, Path(work), arguments.baseline
+        )
 
 
 def measure(model: Model, arguments: argparse.Namespace) -> list[Entry]:
@@ -66,10 +75,7 @@ def measure(model: Model, arguments: argparse.Namespace) -> list[Entry]:
             arguments.baseline if entry.engine == "baseline" else entry.engine in arguments.engines
         )
     ]
-    with tempfile.TemporaryDirectory() as work:
-        builder = engines.Builder(
-            arguments.ingot.resolve(), arguments.ingot_flags, Path(work), arguments.baseline
-        )
+    with new_builder(arguments) as builder:
         field = []
         for entry in entries:
             try:
@@ -90,6 +96,11 @@ def run(arguments: argparse.Namespace) -> Results:
         for entry in results.models[model.name]:
             if entry.failure:
                 log(f"  {entry.engine}, {entry.threads} thread(s): {entry.failure}")
+        results.save(arguments.results)
+    for name, study in accuracy.studies(arguments.models) if "ingot" in arguments.engines else ():
+        log(f"checking the accuracy of {name}")
+        with new_builder(arguments) as builder:
+            results.accuracy[name] = study(builder)
         results.save(arguments.results)
     return results
 

@@ -2,40 +2,59 @@
 
 import argparse
 import ctypes
+import json
+import platform
 import re
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench import tfcompile
-from bench.models import FLOAT, ROOT, Model
+from bench.models import CACHE, FLOAT, ROOT, Model
 from bench.race import Entry, Runnable
-from bench.tools import execute
+from bench.tools import EngineError, execute
 
 PEERS = {
     "tfcompile": "tfcompile",
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
     "litert": "LiteRT",
+    "llama": "llama.cpp",
 }
-# ingot_tflite and ingot_onnx are Ingot on those forms of a float model, ingot_auto is Ingot with
-# `--cpu auto`, ingot_varying is Ingot for a range of sizes, and baseline is another build of Ingot.
-# fma is the yardstick loop.
-INGOTS = ["ingot", "ingot_tflite", "ingot_onnx", "ingot_auto", "ingot_varying", "baseline"]
-ENGINES = [*INGOTS, *PEERS, "fma"]
+INGOTS = [
+    "ingot",
+    "ingot_tflite",  # on that form of a float model
+    "ingot_onnx",
+    "ingot_auto",  # with `--cpu auto`
+    "ingot_varying",  # for a range of sizes
+    "ingot_exact",  # with `--exact`
+    "ingot_float",  # on the float model that an int8 one was made from
+    "ingot_avx2",  # for a CPU without VNNI
+    "ingot_float_avx2",
+    "baseline",  # another build of Ingot
+]
+ENGINES = [*INGOTS, *PEERS, "fma", "read"]  # the last two are yardsticks
+AVX2 = "x86-64-v3"
+LLAMA = CACHE / "llama"
 NATIVE = ROOT / "bench/native"
 
 
 def entries(model: Model) -> list[Entry]:
     """Everything that can be timed on a model."""
+    if model.decodes:
+        return [Entry(engine, 1) for engine in ("ingot", "llama", "read")]
     if model.repository:
         return [Entry(engine, 1) for engine in ("ingot", "onnxruntime", "openvino", "fma")]
     if model.sizes:
         return [Entry("ingot", 1), Entry("ingot_varying", 1)]
     if model.quantized:
-        names = ("ingot", "ingot_auto", "baseline", "openvino", "litert")
+        names = ["ingot", "ingot_auto", "baseline", "openvino", "litert"]
+        if model.int8:
+            names += ["ingot_exact", "ingot_float"]
+            names += ["ingot_avx2", "ingot_float_avx2"] * (platform.machine() == "x86_64")
         return [Entry(engine, 1) for engine in names]
-    single = ["ingot", "baseline", *PEERS, "fma"]
+    single = ["ingot", "baseline", "tfcompile", "onnxruntime", "openvino", "litert", "fma"]
     single += ["ingot_tflite", "ingot_onnx"] * (model in FLOAT)
     double = ["ingot", "baseline", "onnxruntime", "openvino", "litert", "fma"] * model.threaded
     return [Entry(engine, 1) for engine in single] + [Entry(engine, 2) for engine in double]
@@ -72,6 +91,19 @@ def size_values(model: Model) -> list[int]:
     return [next(iter(model.shapes.values()))[size.axis] for size in model.sizes]
 
 
+def plain_adapter(threads: int, sizes: list[int]) -> list[object]:
+    values = ",".join(map(str, sizes)) or 0
+    return [NATIVE / "ingot.c", f"-DTHREADS={threads}", f"-DSIZES={values}"]
+
+
+def counts(decoder: Model) -> dict[str, int]:
+    return dict(json.loads((decoder.folder / "counts.json").read_text()))
+
+
+def decoder_defines(model: Model) -> list[str]:
+    return [f"-DTOKENS={model.shapes['tokens'][0]}", f"-DWORDS={counts(model)['words']}"]
+
+
 @dataclass
 class Builder:
     """Ingot's models are built anew for each run, in `work`. The peers' forms are cached."""
@@ -82,6 +114,8 @@ class Builder:
     baseline: Path | None = None
 
     def runnable(self, model: Model, entry: Entry) -> Runnable:
+        if model.peers_run and entry.engine in PEERS:
+            return replace(self.runnable(model.peers_run, entry), checked_as=model.peers_run)
         tflite = model.folder / "model.tflite"
         usual = model.onnx if model.repository else tflite if model.quantized else model.saved_model
         match entry.engine:
@@ -93,6 +127,16 @@ class Builder:
                 return self.compile(entry, self.ingot, model.onnx, model)
             case "ingot_auto":
                 return self.compile(entry, self.ingot, usual, model, cpu="auto")
+            case "ingot_exact":
+                built = self.compile(entry, self.ingot, usual, model, more=["--exact"])
+                return replace(built, checked_as=replace(model, tolerance=0))
+            case "ingot_avx2":
+                return self.compile(entry, self.ingot, usual, model, cpu=AVX2)
+            case "ingot_float" | "ingot_float_avx2":
+                cpu = AVX2 if entry.engine == "ingot_float_avx2" else None
+                built = self.compile(entry, self.ingot, model.saved_model, model, cpu)
+                floats = replace(model, name=f"{model.name}/float", tolerance=1e-4)
+                return replace(built, checked_as=floats)
             case "baseline":
                 assert self.baseline
                 return self.compile(entry, self.baseline.resolve(), usual, model)
@@ -109,38 +153,92 @@ class Builder:
                 return Runnable("openvino", model.folder / model.openvino_reads)
             case "litert":
                 return Runnable("litert", tflite)
+            case "llama":
+                return self.llama(model)
+            case "read":
+                return self.read_loop(model)
             case _:
                 return self.fma_loop()
 
     def compile(
-        self, entry: Entry, ingot: Path, source: Path, model: Model, cpu: str | None = None
+        self,
+        entry: Entry,
+        ingot: Path,
+        source: Path,
+        model: Model,
+        cpu: str | None = None,
+        more: Sequence[str] = (),
     ) -> Runnable:
         threads = entry.threads
-        folder = self.work / f"{entry.engine}-{threads}"
-        folder.mkdir()
-        flags = [*self.ingot_flags, *(["--threads", str(threads)] if threads > 1 else [])]
+        flags = [*more, *(["--threads", str(threads)] if threads > 1 else [])]
         flags += size_flags(
             model, varying=entry.engine == "ingot_varying" or bool(model.repository)
         )
+        flags += ["--quantize", model.quantize] * bool(model.quantize)
+        builder = replace(self, ingot=ingot)
         if cpu:
             others = argparse.ArgumentParser(allow_abbrev=False)
             others.add_argument("--cpu")
-            flags = [*others.parse_known_args(flags)[1], "--cpu", cpu]
+            builder.ingot_flags = [*others.parse_known_args(self.ingot_flags)[1], "--cpu", cpu]
+        adapter = plain_adapter(threads, size_values(model))
+        if model.decodes:
+            flags += ["--signature", "all", "--feed", "tokens={length}", "--dim", "length=1..1024"]
+            adapter = [NATIVE / "decode.c", *decoder_defines(model)]
+        return builder.library(f"{entry.engine}-{threads}", source, flags, adapter)
+
+    def library(
+        self, name: str, source: Path, flags: list[str], adapter: Sequence[object] = ()
+    ) -> Runnable:
+        """Compiles a model, and links it with a source that has the functions of engine.h."""
+        folder = self.work / name
+        folder.mkdir()
         start = time.perf_counter()
-        summary = execute(ingot, "compile", source, "-o", folder / "model", *flags)
+        said = execute(
+            self.ingot, "compile", source, "-o", folder / "model", *self.ingot_flags, *flags
+        )
         compile_seconds = time.perf_counter() - start
         execute(
-            *("cc", "-O2", "-fPIC", "-shared", "-pthread", f"-DTHREADS={threads}", f"-I{folder}"),
-            f"-DSIZES={','.join(map(str, size_values(model))) or 0}",
-            *(NATIVE / "ingot.c", folder / "model.o", "-o", folder / "model.so"),
+            *("cc", "-O2", "-fPIC", "-shared", "-pthread", f"-I{folder}"),
+            *(adapter or plain_adapter(1, [])),
+            *(folder / "model.o", "-o", folder / "model.so"),
         )
         arena = re.findall(r"#define MODEL_ARENA_BYTES (\d+)", (folder / "model.h").read_text())
+        summary = said.stdout + said.stderr
         facts = {
             "compile_seconds": compile_seconds,
             "arena_bytes": int(arena[0]),
             "code_bytes": code_bytes(folder / "model.o"),
-        } | summary_facts(summary.stdout + summary.stderr)
-        return Runnable("native", folder / "model.so", facts=facts)
+        } | summary_facts(summary)
+        return Runnable("native", folder / "model.so", facts=facts, summary=summary)
+
+    def llama(self, model: Model) -> Runnable:
+        if not (LLAMA / "include/llama.h").exists():
+            raise EngineError("llama.cpp is not installed; scripts/setup bench does that")
+        library = self.work / "llama.so"
+        execute(
+            *("cc", "-O2", "-fPIC", "-shared", f"-I{LLAMA}/include", NATIVE / "llama.c"),
+            *(*decoder_defines(model), f'-DGGUF="{model.folder}/model.gguf"'),
+            *(f"-L{LLAMA}/lib", f"-Wl,-rpath,{LLAMA}/lib", "-lllama", "-o", library),
+        )
+        return Runnable("native", library)
+
+    def read_loop(self, model: Model) -> Runnable:
+        """For each token, it reads a byte for each weight that the token is multiplied by."""
+        library, size, (tokens,) = (
+            self.work / "read.so",
+            counts(model)["weights"],
+            model.shapes["tokens"],
+        )
+        flags = [
+            "-O2",
+            "-march=native",
+            "-fPIC",
+            "-shared",
+            f"-DBYTES={size}",
+            f"-DPASSES={tokens}",
+        ]
+        execute("cc", *flags, NATIVE / "read.c", "-o", library)
+        return Runnable("yardstick", library, facts={"bytes": size * tokens})
 
     def fma_loop(self) -> Runnable:
         library = self.work / "fma.so"
@@ -149,4 +247,4 @@ class Builder:
             execute("cc", *flags, NATIVE / "fma.c", "-o", library)
         flops = ctypes.CDLL(str(library)).fma_flops
         flops.restype = ctypes.c_double
-        return Runnable("fma", library, facts={"flops": flops()})
+        return Runnable("yardstick", library, facts={"flops": flops()})

@@ -7,7 +7,7 @@ a .tflite and an ONNX file. A file that exists is kept.
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,10 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from bench import networks
-from bench.models import MODELS, TINY, Model
+from bench import networks, photos
+from bench.models import INT8, MODELS, TINY, Model
+
+CALIBRATION_SEEDS, TRIAL_SEEDS = range(8), range(100, 300)
 
 
 class Exporter:
@@ -28,12 +30,17 @@ class Exporter:
 
     @cached_property
     def network(self) -> Any:
-        return networks.build(self.model.network, self.model.open_shapes, **self.model.options)
+        network = networks.build(self.model.network, self.model.open_shapes, **self.model.options)
+        if self.model.weights_from:
+            photos.load_mobilenet_v2(network, self.model.weights_from)
+        return network
 
     def serve(self, *inputs: Any) -> dict[str, Any]:
         return {"y": self.network(list(inputs) if len(inputs) > 1 else inputs[0], training=False)}
 
     def samples(self, seed: int) -> dict[str, Any]:
+        if self.model.weights_from:
+            return {"x": photos.sample(seed, self.model.shapes["x"])}
         rng = np.random.default_rng(seed)
         return {name: networks.sample(rng, shape) for name, shape in self.model.shapes.items()}
 
@@ -77,7 +84,14 @@ class Exporter:
         return self.reference.get_tensor(self.reference.get_output_details()[0]["index"])
 
     def calibration(self) -> Iterator[list[Any]]:
-        return (list(self.samples(seed).values()) for seed in range(8))
+        return (list(self.samples(seed).values()) for seed in CALIBRATION_SEEDS)
+
+    def float_samples(self, seeds: range, path: Path, with_results: bool = True) -> None:
+        """Along a new first axis."""
+        arrays = {"x": np.stack([self.samples(seed)["x"] for seed in seeds])}
+        if with_results:
+            arrays["y"] = np.stack([self.frozen(x)["y"] for x in arrays["x"]])
+        np.savez(path, **arrays)
 
     def tflite(self, path: Path) -> None:
         function = self.frozen.get_concrete_function()
@@ -99,10 +113,10 @@ class Exporter:
         path = self.model.folder / name
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_name("partial." + path.name)
-            shutil.rmtree(partial, ignore_errors=True)
-            writer(partial)
-            partial.rename(path)
+            draft = path.with_name("partial." + path.name)
+            shutil.rmtree(draft, ignore_errors=True)
+            writer(draft)
+            draft.rename(path)
 
 
 def export(model: Model) -> None:
@@ -112,6 +126,13 @@ def export(model: Model) -> None:
         exporter.write("model.tflite", exporter.tflite)
     if not model.quantized and not model.sizes:
         exporter.write("model.onnx", exporter.onnx)
+    if model in INT8:
+        calibration = partial(exporter.float_samples, CALIBRATION_SEEDS, with_results=False)
+        exporter.write("calibration.npz", calibration)
+        exporter.write("trial.npz", partial(exporter.float_samples, TRIAL_SEEDS))
+        x = exporter.samples(0)["x"]
+        exporter.write("float/inputs.npz", lambda path: np.savez(path, x=x))
+        exporter.write("float/expected.npz", lambda path: np.savez(path, **exporter.frozen(x)))
     exporter.write("inputs.npz", exporter.inputs)
     exporter.write("expected.npz", exporter.expected)
 

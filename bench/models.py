@@ -37,6 +37,10 @@ class Model:
     sizes: tuple[Size, ...] = ()
     repository: str = ""  # on Hugging Face, of a trained model; every engine then reads ONNX
     published_as: str = ""  # the ONNX file there; without one, PyTorch exports the model
+    weights_from: str = ""  # the repository whose weights a Keras network takes; it is fed photos
+    quantize: str = ""  # the mode in which Ingot rounds the float model
+    peers_run: "Model | None" = None  # as they have no such option
+    decodes: bool = False  # a call is so many steps of examples/generate
 
     @property
     def folder(self) -> Path:
@@ -68,12 +72,34 @@ class Model:
         }
 
     @property
+    def exporter(self) -> str:
+        """The module that writes its files."""
+        return "bench." + (
+            "decoder" if self.decodes else "trained" if self.repository else "export"
+        )
+
+    @property
+    def is_keras_float(self) -> bool:
+        """And of one size, so that tfcompile can build it."""
+        return not (self.quantized or self.sizes or self.repository or self.decodes)
+
+    @property
     def exported(self) -> bool:
-        return (self.folder / "expected.npz").exists()  # the last file to be written
+        last_files = ["expected.npz", *["float/expected.npz"] * (self in INT8)]
+        return all((self.folder / name).exists() for name in last_files)
+
+
+def texts() -> list[str]:
+    """English of several kinds and lengths, model-written."""
+    return (ROOT / "bench/texts.txt").read_text().splitlines()
 
 
 def image(height: int, width: int, channels: int = 3) -> dict[str, tuple[int, ...]]:
     return {"x": (1, height, width, channels)}
+
+
+def text(tokens: int) -> dict[str, tuple[int, ...]]:
+    return dict.fromkeys(("input_ids", "attention_mask", "token_type_ids"), (1, tokens))
 
 
 def deep(name: str, title: str, threaded: bool = False) -> Model:
@@ -116,8 +142,16 @@ FAMILIES = [
     Model("decoder", "Causal decoder, 600 tokens", "decoder", {"x": (1, 600, 96)}),
 ]
 
-# Engines round differently at each layer, and a deep network of random weights amplifies that.
-INT8 = [quantized("ds_cnn", 8), quantized("resnet8", 8), quantized("mobilenet_v2", 40)]
+# Engines round differently at each layer. Random weights would amplify that in a deep network.
+INT8 = [
+    quantized("ds_cnn", 2),
+    quantized("resnet8", 2),
+    replace(
+        quantized("mobilenet_v2", 8),
+        name="trained_mobilenet_v2_int8",
+        weights_from="timm/mobilenetv2_100.ra_in1k",
+    ),
+]
 
 # The shapes of MLPerf Tiny, for bench.firmware.
 TINY = [
@@ -196,13 +230,42 @@ MINILM = [
         f"minilm_at_{tokens}",
         f"MiniLM for 1..512 tokens, at {tokens}",
         "minilm",
-        dict.fromkeys(("input_ids", "attention_mask", "token_type_ids"), (1, tokens)),
+        text(tokens),
         sizes=(Size("tokens", 1, 1, 512),),
         repository="Xenova/all-MiniLM-L6-v2",
         published_as="onnx/model.onnx",
     )
     for tokens in (8, 32, 128, 512)
 ]
+
+MINILM_INT8 = Model(
+    "minilm_int8",
+    "MiniLM at 128 tokens, the published int8 file",
+    "minilm_int8",
+    text(128),
+    tolerance=0.1,
+    repository=MINILM[0].repository,
+    published_as="onnx/model_quantized.onnx",
+)
+MINILM_QUANTIZED = replace(
+    MINILM_INT8,
+    name="minilm_quantized",
+    title="MiniLM at 128 tokens, --quantize int8-dynamic",
+    network="minilm_quantized",
+    published_as=MINILM[0].published_as,
+    quantize="int8-dynamic",
+    peers_run=MINILM_INT8,
+)
+
+DISTILGPT2 = Model(
+    "distilgpt2",
+    "distilgpt2, 16 tokens with int8 weights",
+    "distilgpt2",
+    {"tokens": (16,)},
+    tolerance=0.02,
+    quantize="int8-weights",
+    decodes=True,
+)
 
 TRAINED = [
     Model(name, title, name, {"x": shape}, tolerance=1e-3, repository=repository)
@@ -222,6 +285,7 @@ GROUPS = {
     "matmul": MATMUL,
     "sized": SIZED,
     "minilm": MINILM,
+    "quantized": [MINILM_INT8, MINILM_QUANTIZED, DISTILGPT2],
     "trained": TRAINED,
 }
 MODELS = {model.name: model for group in GROUPS.values() for model in group}

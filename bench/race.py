@@ -47,16 +47,23 @@ class Runnable:
     path: Path
     environment: dict[str, str] = field(default_factory=dict)
     facts: dict[str, float] = field(default_factory=dict)
+    summary: str = ""  # what `ingot compile` printed
+    checked_as: Model | None = None  # whose inputs, result and tolerance apply, if not the race's
 
 
 class Worker:
     def __init__(self, model: Model, entry: Entry, runnable: Runnable, stack: ExitStack) -> None:
-        self.model = model
+        self.model = runnable.checked_as or model
         self.entry = entry
         self.calls = 1
         self.log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
         cores = sorted(os.sched_getaffinity(0))[-entry.threads :]
-        arguments = [runnable.loader, model.name, str(runnable.path), str(entry.threads)]
+        arguments = [
+            runnable.loader,
+            str(self.model.folder),
+            str(runnable.path),
+            str(entry.threads),
+        ]
         self.process = subprocess.Popen(
             [sys.executable, "-m", "bench.worker", *arguments],
             cwd=ROOT,

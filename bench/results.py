@@ -9,11 +9,11 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from bench import tfcompile
-from bench.engines import PEERS
+from bench.engines import LLAMA, PEERS
 from bench.race import Entry
 from bench.tools import execute
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PEER_PACKAGES = {"onnxruntime": "onnxruntime", "openvino": "openvino", "litert": "ai-edge-litert"}
 
 
@@ -23,6 +23,8 @@ def peer_versions() -> list[str]:
     for peer, package in PEER_PACKAGES.items():
         with suppress(PackageNotFoundError):
             found.append(f"{PEERS[peer]} {version(package)}")
+    builds = (file.name.split("-")[1] for file in LLAMA.glob("conda-meta/llama.cpp-*.json"))
+    found += [f"llama.cpp {build}" for build in builds]
     return found + [f"tfcompile {tfcompile.VERSION}"] * tfcompile.installed()
 
 
@@ -37,6 +39,7 @@ def describe_machine() -> str:
 class Results:
     machine: str
     models: dict[str, list[Entry]] = field(default_factory=dict)
+    accuracy: dict[str, dict[str, float]] = field(default_factory=dict)  # by study
 
     def entry(self, model: str, engine: str, threads: int = 1) -> Entry | None:
         found = (e for e in self.models[model] if (e.engine, e.threads) == (engine, threads))
@@ -73,7 +76,7 @@ class Results:
         if data["version"] != FORMAT_VERSION:
             raise SystemExit(f"{path}: version {data['version']}, expected {FORMAT_VERSION}")
         models = {name: [Entry(**e) for e in entries] for name, entries in data["models"].items()}
-        return Results(data["machine"], models)
+        return Results(data["machine"], models, data["accuracy"])
 
 
 def ratio(numerator: float | None, denominator: float | None) -> float | None:

@@ -5,8 +5,10 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from bench.accuracy import TEXT_MODES
 from bench.engines import PEERS
 from bench.models import (
+    DISTILGPT2,
     DYNAMIC,
     FAMILIES,
     FLOAT,
@@ -14,6 +16,8 @@ from bench.models import (
     INT8,
     MATMUL,
     MINILM,
+    MINILM_INT8,
+    MINILM_QUANTIZED,
     MODELS,
     SIZED,
     TRAINED,
@@ -79,13 +83,88 @@ def baseline(results: Results) -> str:
 
 
 def int8_errors(results: Results) -> str:
-    engines = {"ingot": "Ingot", "openvino": PEERS["openvino"], "litert": PEERS["litert"]}
+    engines = {"ingot_exact": "Ingot, `--exact`", "ingot": "Ingot"}
+    engines |= {peer: PEERS[peer] for peer in ("openvino", "litert")}
     rows = []
     for model in measured(results, INT8):
         entries = (results.entry(model.name, engine) for engine in engines)
         errors = (number(e.error if e and e.seconds else None, "{:.0f}") for e in entries)
         rows.append([model.title, *errors, f"{model.tolerance:.0f}"])
     return table(["Steps from the reference kernels", *engines.values(), "Allowed"], rows)
+
+
+def int8_against_float(results: Results) -> str:
+    pairs = {"": ("ingot", "ingot_float"), ", AVX2": ("ingot_avx2", "ingot_float_avx2")}
+    rows = []
+    for model in measured(results, INT8):
+        rows.append([model.title])
+        for int8, real in pairs.values():
+            gain = ratio(results.seconds(model.name, real), results.seconds(model.name, int8))
+            rows[-1] += [*(microseconds(results, model, e) for e in (int8, real)), speedup(gain)]
+    titles = (f"{what}{cpu}" for cpu in pairs for what in ("int8", "float32", "Gain"))
+    return table(["Ingot alone", *titles], rows)
+
+
+def decoding(results: Results) -> str:
+    name, (tokens,) = DISTILGPT2.name, DISTILGPT2.shapes["tokens"]
+    if name not in results.models:
+        return ""
+    engines = {"ingot": "Ingot", "llama": "llama.cpp, Q8_0", "read": "A loop that only reads"}
+    rows = []
+    for engine, title in engines.items():
+        seconds = results.seconds(name, engine)
+        rate = ratio(results.fact(name, "read", "bytes"), seconds)
+        share = ratio(results.seconds(name, "read"), seconds)
+        figures = {
+            "{:,.0f}": ratio(seconds, tokens / 1e6),
+            "{:.1f}": ratio(rate, 1e9),
+            "{:.0%}": share,
+        }
+        rows.append([title, *(number(value, pattern) for pattern, value in figures.items())])
+    return table(["distilgpt2, int8 weights", "A token", "GB/s", "Share of the bandwidth"], rows)
+
+
+def studies(
+    results: Results, header: Sequence[str], titles: dict[str, str], **patterns: str
+) -> str:
+    """A row for each study of accuracy, and a column for each of the figures that are named."""
+    rows = [
+        [
+            title,
+            *(
+                pattern.format(results.accuracy[name][figure])
+                for figure, pattern in patterns.items()
+            ),
+        ]
+        for name, title in titles.items()
+        if name in results.accuracy
+    ]
+    return table(header, rows)
+
+
+def cosines(results: Results) -> str:
+    header = ["MiniLM", "Least cosine", "Share of the size"]
+    modes = {mode: f"`{mode}`" for mode in TEXT_MODES}
+    return studies(results, header, modes, cosine="{:.6f}", size="{:.3f}")
+
+
+def calibration(results: Results) -> str:
+    columns = (f"{what}, {who}" for what in ("Error", "Same class") for who in ("Ingot", "TFLite"))
+    share = "{:.1%}"
+    return studies(
+        results,
+        ["Against float", *columns],
+        {model.name: model.title for model in INT8},
+        error="{:.2%}",
+        converter_error="{:.2%}",
+        agreement=share,
+        converter_agreement=share,
+    )
+
+
+def digits(results: Results) -> str:
+    header = ["Read right", "float32", "`int8`"]
+    return studies(results, header, {"digits": "Digits"}, float="{:.1%}", int8="{:.1%}")
 
 
 def front_ends(results: Results) -> str:
@@ -167,6 +246,12 @@ BLOCKS: dict[str, Callable[[Results], str]] = {
     "int8": lambda results: comparison(results, INT8),
     "dynamic range": lambda results: comparison(results, DYNAMIC),
     "int8 errors": int8_errors,
+    "int8 against float": int8_against_float,
+    "quantised minilm": lambda results: comparison(results, [MINILM_INT8, MINILM_QUANTIZED]),
+    "cosines": cosines,
+    "calibration": calibration,
+    "digits": digits,
+    "decoding": decoding,
     "front ends": front_ends,
     "sizes": sizes,
     "matmul": lambda results: comparison(results, MATMUL),

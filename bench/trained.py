@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 
-from bench.models import CACHE, MODELS, ROOT, Model
+from bench.models import CACHE, MODELS, ROOT, Model, texts
 from bench.tools import execute
 
 PYTORCH = CACHE / "torch/bin/python"
@@ -22,6 +24,25 @@ def write_onnx(model: Model, path: Path, *exporter_flags: str) -> None:
         shutil.copyfile(hf_hub_download(model.repository, model.published_as), path)
     else:
         execute(PYTORCH, "-m", "bench.pytorch", model.name, path, *exporter_flags, cwd=ROOT)
+
+
+def fix_sizes(model: Model, path: Path) -> None:
+    """Every engine may then specialise for them."""
+    proto = onnx.load(path)
+    for port in proto.graph.input:
+        for dim, size in zip(port.type.tensor_type.shape.dim, model.shapes[port.name], strict=True):
+            dim.dim_value = size
+    onnx.save(proto, path)
+
+
+def tokenized(model: Model) -> dict[str, np.typing.NDArray[np.int64]]:
+    """The inputs for each text, along a new first axis."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(model.repository, "tokenizer.json"))
+    _, length = model.shapes["input_ids"]
+    tokenizer.enable_truncation(length)
+    tokenizer.enable_padding(length=length)
+    rows = [(row.ids, row.attention_mask, row.type_ids) for row in tokenizer.encode_batch(texts())]
+    return dict(zip(model.shapes, np.array(rows, np.int64).swapaxes(0, 1)[:, :, None], strict=True))
 
 
 def samples(model: Model) -> dict[str, np.typing.NDArray[np.generic]]:
@@ -38,10 +59,16 @@ def export(model: Model) -> None:
         model.onnx.parent.mkdir(exist_ok=True)
         partial = model.onnx.with_name("partial.onnx")
         write_onnx(model, partial)
+        if model.published_as and not model.sizes:
+            fix_sizes(model, partial)
         partial.rename(model.onnx)
     inputs = samples(model)
     np.savez(model.folder / "inputs.npz", **inputs)
     session = onnxruntime.InferenceSession(model.onnx, providers=["CPUExecutionProvider"])
+    if model.quantize:
+        rows = tokenized(model)
+        feeds = (dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True))
+        np.savez(model.folder / "texts.npz", **rows, y=[session.run(None, x)[0] for x in feeds])
     np.savez(model.folder / "expected.npz", y=session.run(None, inputs)[0])
 
 

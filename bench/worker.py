@@ -1,8 +1,9 @@
 """Holds one engine with one model loaded, and times it on request.
 
-usage: python -m bench.worker LOADER MODEL FILE THREADS
-It prints the seconds and the error of one call, then of as many calls as each line of its input
-says. Inputs are bound once, so a call is the engine's own work plus one call from Python.
+usage: python -m bench.worker LOADER FOLDER FILE THREADS
+FOLDER has the inputs and the expected output. It prints the seconds and the error of one call, then
+of as many calls as each line of its input says. Inputs are bound once, so a call is the engine's
+own work plus one call from Python.
 """
 
 import ctypes
@@ -14,8 +15,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from bench.models import MODELS
 
 Array = NDArray[Any]
 
@@ -93,10 +92,10 @@ def load_litert(job: Job) -> Loaded:
     return Loaded(interpreter.invoke, lambda: interpreter.get_tensor(output))
 
 
-def load_fma(job: Job) -> Loaded:
-    """The FMA loop of native/fma.c, which has no result to check."""
+def load_yardstick(job: Job) -> Loaded:
+    """The loop of native/fma.c or read.c, which has no result to check."""
     library = ctypes.PyDLL(job.path)
-    return Loaded(lambda: library.fma_run(job.threads), lambda: job.expected)
+    return Loaded(lambda: library.yardstick_run(job.threads), lambda: job.expected)
 
 
 LOADERS = {
@@ -104,7 +103,7 @@ LOADERS = {
     "onnxruntime": load_onnxruntime,
     "openvino": load_openvino,
     "litert": load_litert,
-    "fma": load_fma,
+    "yardstick": load_yardstick,
 }
 
 
@@ -124,12 +123,11 @@ def seconds(call: Callable[[], object], count: int) -> float:
 
 
 def main() -> None:
-    loader, model, path, threads = sys.argv[1:]
+    loader, folder, path, threads = sys.argv[1:]
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Engines chatter on standard output.
-    folder = MODELS[model].folder
-    inputs = dict(np.load(folder / "inputs.npz"))
-    job = Job(path, int(threads), inputs, np.load(folder / "expected.npz")["y"])
+    inputs = dict(np.load(f"{folder}/inputs.npz"))
+    job = Job(path, int(threads), inputs, np.load(f"{folder}/expected.npz")["y"])
     loaded = LOADERS[loader](job)
     print(seconds(loaded.call, 1), error(loaded.result(), job.expected), file=answers)
     for line in sys.stdin:

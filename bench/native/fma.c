@@ -24,7 +24,7 @@
 typedef float Vector __attribute__((vector_size(VECTOR_BYTES)));
 
 double fma_flops(void);
-void fma_run(int threads);
+void yardstick_run(int threads);
 
 static void *spin(void *steps) {
   volatile Vector opaque = (Vector){0} + 0.5F;
@@ -42,10 +42,10 @@ static void *spin(void *steps) {
   return NULL;
 }
 
-// Of one fma_run(), whatever the number of threads.
+// Of one yardstick_run(), whatever the number of threads.
 double fma_flops(void) { return 2.0 * STEPS * SUMS * sizeof(Vector) / sizeof(float); }
 
-void fma_run(int threads) {
+void yardstick_run(int threads) {
   pthread_t others[MAX_THREADS];
   long steps = STEPS / threads;
   for (int i = 1; i < threads; i++)
