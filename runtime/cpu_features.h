@@ -10,6 +10,8 @@
 #define HAS_NEON 128u
 #define HAS_AVX512_BF16 256u
 #define HAS_I8MM_BF16 512u
+#define HAS_FP16_FML 1024u
+#define HAS_RVV_256 2048u
 
 #if defined(__x86_64__) || defined(__i386__)
 static inline uint32_t cpu_features(void) {
@@ -39,30 +41,32 @@ static inline uint32_t cpu_features(void) {
 #elif defined(__aarch64__) && defined(__linux__)
 unsigned long getauxval(unsigned long);
 static inline uint32_t cpu_features(void) {
-  const unsigned long at_hwcap = 16, asimddp = 1ul << 20, at_hwcap2 = 26, i8mm_bf16 = 3ul << 13;
-  return HAS_BASELINE | (getauxval(at_hwcap) & asimddp ? HAS_DOTPROD : 0) |
+  const unsigned long at_hwcap = 16, asimddp = 1ul << 20, asimdfhm = 1ul << 23;
+  const unsigned long at_hwcap2 = 26, i8mm_bf16 = 3ul << 13, has = getauxval(at_hwcap);
+  return HAS_BASELINE | (has & asimddp ? HAS_DOTPROD : 0) | (has & asimdfhm ? HAS_FP16_FML : 0) |
          ((getauxval(at_hwcap2) & i8mm_bf16) == i8mm_bf16 ? HAS_I8MM_BF16 : 0);
 }
 #elif defined(__aarch64__) && defined(__APPLE__)
 int sysctlbyname(const char *, void *, size_t *, void *, size_t);
 static inline uint32_t cpu_features(void) {
   const char *const names[] = {"hw.optional.arm.FEAT_DotProd", "hw.optional.arm.FEAT_I8MM",
-                               "hw.optional.arm.FEAT_BF16"};
-  int has[3] = {0};
-  for (int i = 0; i < 3; i++) {
+                               "hw.optional.arm.FEAT_BF16", "hw.optional.arm.FEAT_FHM"};
+  int has[4] = {0};
+  for (int i = 0; i < 4; i++) {
     size_t size = sizeof has[i];
     sysctlbyname(names[i], &has[i], &size, NULL, 0);
   }
-  return HAS_BASELINE | (has[0] ? HAS_DOTPROD : 0) | (has[1] && has[2] ? HAS_I8MM_BF16 : 0);
+  return HAS_BASELINE | (has[0] ? HAS_DOTPROD : 0) | (has[1] && has[2] ? HAS_I8MM_BF16 : 0) |
+         (has[3] ? HAS_FP16_FML : 0);
 }
 #elif defined(__aarch64__) && defined(__FreeBSD__)
 int elf_aux_info(int, void *, int);
 static inline uint32_t cpu_features(void) {
-  unsigned long at_hwcap = 25, asimddp = 1ul << 20, has = 0;
+  unsigned long at_hwcap = 25, asimddp = 1ul << 20, asimdfhm = 1ul << 23, has = 0;
   unsigned long at_hwcap2 = 26, i8mm_bf16 = 3ul << 13, more = 0;
   elf_aux_info((int)at_hwcap, &has, sizeof has);
   elf_aux_info((int)at_hwcap2, &more, sizeof more);
-  return HAS_BASELINE | (has & asimddp ? HAS_DOTPROD : 0) |
+  return HAS_BASELINE | (has & asimddp ? HAS_DOTPROD : 0) | (has & asimdfhm ? HAS_FP16_FML : 0) |
          ((more & i8mm_bf16) == i8mm_bf16 ? HAS_I8MM_BF16 : 0);
 }
 #elif defined(__aarch64__) && defined(_WIN32)
@@ -72,7 +76,7 @@ static inline uint32_t cpu_features(void) {
   const int both =
       IsProcessorFeaturePresent(arm_v82_i8mm) && IsProcessorFeaturePresent(arm_v86_bf16);
   return HAS_BASELINE | (IsProcessorFeaturePresent(arm_v82_dp) ? HAS_DOTPROD : 0) |
-         (both ? HAS_I8MM_BF16 : 0);
+         (both ? HAS_I8MM_BF16 | HAS_FP16_FML : 0); /* It has no question for the last. */
 }
 #elif defined(__ARM_FEATURE_DOTPROD)
 static inline uint32_t cpu_features(void) { return HAS_BASELINE | HAS_DOTPROD; }
@@ -81,6 +85,12 @@ unsigned long getauxval(unsigned long);
 static inline uint32_t cpu_features(void) {
   const unsigned long at_hwcap = 16, neon = 1ul << 12;
   return getauxval(at_hwcap) & neon ? HAS_BASELINE | HAS_NEON : HAS_BASELINE;
+}
+#elif defined(__riscv_vector)
+static inline uint32_t cpu_features(void) {
+  unsigned long bytes;
+  __asm__("csrr %0, vlenb" : "=r"(bytes));
+  return bytes >= 32 ? HAS_BASELINE | HAS_RVV_256 : HAS_BASELINE;
 }
 #else
 static inline uint32_t cpu_features(void) { return HAS_BASELINE; }

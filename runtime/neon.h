@@ -151,6 +151,19 @@ INLINE vf vf_dot_bf16_pairs(vi x, vi w, vf sum) {
   return sum;
 }
 
+/* The instructions take the first terms of all lanes from the low half, and the second from the
+ * high. x is one pair, repeated. */
+INLINE vf vf_dot_f16_pairs(vi x, vi w, vf sum) {
+  const terms_u16 t = (terms_u16)w, apart = {t[0], t[2], t[4], t[6], t[1], t[3], t[5], t[7]};
+  __asm__ IN_ORDER(EXTENDED("fp16fml", "fmlal") " %0.4s, %1.4h, %2.h[0]"
+                   : "+w"(sum)
+                   : "w"(apart), "x"(x));
+  __asm__ IN_ORDER(EXTENDED("fp16fml", "fmlal2") " %0.4s, %1.4h, %2.h[1]"
+                   : "+w"(sum)
+                   : "w"(apart), "x"(x));
+  return sum;
+}
+
 /* The first `size` of eight bytes from each of two rows. */
 INLINE vi vi_two_rows(const void *first, const void *second, int size) {
   return (vi)(quad_halves){load_up_to_8(first, size), load_up_to_8(second, size)};

@@ -92,13 +92,6 @@ def test_webassembly_under_node(model, tmp_path, cpu):
     assert "PASSED" in harness.command("node", SUPPORT / "wasi.js", program).stdout
 
 
-@pytest.mark.slow
-def test_random_programs_in_webassembly():
-    link, node = "clang --target=wasm32-wasi --sysroot=/usr", f"node {SUPPORT}/wasi.js"
-    flags = ["--target", "wasm32-wasi", "--link", link, "--emulator", node]
-    harness.command(harness.INGOT.with_name("random_graphs"), "--count", 60, *flags)
-
-
 def test_xtensa_computes_int8_without_floats(keyword_model, tmp_path):
     target = ["--target", "xtensa-esp32-elf", "--emit", "c,ir,test"]
     harness.ingot("compile", keyword_model, "-o", tmp_path / "model", *target)

@@ -99,6 +99,10 @@ static void print_notes(Text *text, const Unit *unit) {
                 "note: on bare metal, call %s_seed() after each reset, or the random numbers "
                 "repeat\n",
                 unit->name);
+  const Target *target = unit->target;
+  if (target->is_baseline && target->arch != ARCH_WASM32 && target->arch != ARCH_OTHER)
+    text_printf(text, "note: %s is the least CPU that this triple fits; name yours with --cpu\n",
+                target->cpus.items[0]->name);
   if (unit->needs_libm)
     text_puts(text, "note: the code calls libm: link with -lm\n");
 }

@@ -47,6 +47,12 @@ typedef struct {
   FAMILY(ARM_DSP, 1, 12, false), SMALL_CORE,                                                       \
       .dot = DOT_QUADS, .flags = "-mcpu=" name " -mthumb -munaligned-access -fomit-frame-pointer"
 
+// One register is for masks. Where registers have 128 bits, a vector is two of them: clang would
+// move a shorter one through general registers, as the ABI passes it.
+#define RVV_CORE(registers, arch)                                                                  \
+  FAMILY(RVV, 8, registers, true), SPEED(1, 4, 1, 32, 512),                                        \
+      .oldest_clang = 18, .flags = "-march=" arch " -mabi=lp64d -mcmodel=medany"
+
 // clang-format off
 static const Row rows[] = {
   {ON(X86_64), {"x86-64", SSE2_CORE}, "sse2 k8 nocona core2 penryn atom bonnell btver1"},
@@ -87,12 +93,16 @@ static const Row rows[] = {
    "apple-a7 cyclone"},
   {ON(AARCH64), {"armv8.2-a+dotprod", NEON_CORE, SPEED(2, 4, 2, 64, 512), .dot = DOT_QUADS,
                  .features = "dotprod", .needs = HAS_DOTPROD},
-   "dotprod armv8.4-a armv8.5-a armv9-a cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 "
-   "cortex-x1 neoverse-n1 apple-m1"},
+   "dotprod armv8.4-a armv8.5-a cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1 "
+   "neoverse-n1"},
+  {ON(AARCH64), {"armv8.4-a+fp16", NEON_CORE, SPEED(2, 4, 2, 64, 512), .dot = DOT_QUADS,
+                 .has_float16_dot = true, .features = "dotprod,fp16fml",
+                 .needs = HAS_DOTPROD | HAS_FP16_FML},
+   "fp16fml armv9-a apple-a13 apple-a14 apple-m1"},
   {ON(AARCH64), {"armv8.6-a", NEON_CORE, SPEED(2, 4, 2, 64, 512), .dot = DOT_QUADS,
-                 .has_bfloat16_dot = true, .has_byte_matrices = true,
-                 .features = "dotprod,i8mm,bf16",
-                 .needs = HAS_DOTPROD | HAS_I8MM_BF16},
+                 .has_bfloat16_dot = true, .has_float16_dot = true, .has_byte_matrices = true,
+                 .features = "dotprod,fp16fml,i8mm,bf16",
+                 .needs = HAS_DOTPROD | HAS_FP16_FML | HAS_I8MM_BF16},
    "i8mm cortex-a510 cortex-a710 cortex-x2 neoverse-n2 neoverse-v1 neoverse-v2 apple-m2 apple-m3 "
    "apple-m4"},
 
@@ -122,6 +132,10 @@ static const Row rows[] = {
    "ppc64le pwr8 pwr9 pwr10 power9 power10"},
   {ON(RISCV64), {"rv64gc", SCALAR_CORE, .flags = "-march=rv64gc -mabi=lp64d -mcmodel=medany"},
    "generic-rv64"},
+  {ON(RISCV64), {"rv64gcv", RVV_CORE(15, "rv64gcv")},
+   "rvv rv64gcv_zvl128b rva23u64 sifive-p470 sifive-p670"},
+  {ON(RISCV64), {"rv64gcv_zvl256b", RVV_CORE(31, "rv64gcv_zvl256b"),
+                 .needs = HAS_RVV_256}, "spacemit-x60 sifive-x280"},
   {ON(RISCV32), {"rv32imac", MICROCONTROLLER, .flags = "-march=rv32imac -mabi=ilp32"},
    "generic-rv32"},
   {ON(RISCV32), {"rv32imc", MICROCONTROLLER, .flags = "-march=rv32imc -mabi=ilp32"}, ""},

@@ -115,6 +115,7 @@ const Target *target_resolve(Context *ctx, const char *triple_text, const char *
                      .system = triple.system,
                      .object_format = triple.object_format,
                      .pointer_bytes = triple.pointer_bytes};
+  target->is_baseline = triple_text && !cpus;
   if (!cpus)
     cpus = triple_text ? "generic" : "native";
   target->is_automatic = string_equal(cpus, "auto");

@@ -41,6 +41,7 @@ typedef enum {
   ISA_NEON,
   ISA_HELIUM,
   ISA_WASM,
+  ISA_RVV,
 } Isa;
 
 // The widest exact sum of integer products that the CPU is quick to add into a 32-bit lane.
@@ -68,10 +69,12 @@ typedef struct {
   uint32_t needs;       // the bits of runtime/cpu_features.h that its code relies on
   IntegerDot dot;
   bool has_bfloat16_dot;   // two products into a float32 lane
+  bool has_float16_dot;    // the same, of float16
   bool has_byte_matrices;  // 2x8 by 8x2 int8 in one instruction
   bool is_microcontroller; // quantised models use no floats, and as little memory as they can
   const char *flags;       // for the C compiler, where a whole object is built for one CPU; or null
   const char *arm_fpu;     // the float unit that a 32-bit Arm core may have: "" if implied; or null
+  int oldest_clang;        // if not 0, no other compiler will do, nor any older version
 } Cpu;
 
 typedef struct {
@@ -85,6 +88,7 @@ typedef struct {
   int pointer_bytes;
   Array(const Cpu *) cpus; // variants to build, the most capable first
   bool is_automatic;       // they come from "auto", so those that a model does not gain by can go
+  bool is_baseline;        // no CPU was named, so it has the least of its triple
 } Target;
 
 // `triple` is null for the host's. `cpus` is a comma-separated list; null means native without a

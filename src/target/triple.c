@@ -15,7 +15,8 @@ typedef struct {
 
 // The first match counts.
 static const ArchRow archs[] = {
-    {"x86_64 x86_64h amd64", ARCH_X86_64, "x86_64", "x86-64"},
+    {"x86_64 amd64", ARCH_X86_64, "x86_64", "x86-64"},
+    {"x86_64h", ARCH_X86_64, "x86_64", "x86-64-v3"},
     {"i386 i486 i586 i686 x86", ARCH_X86, "i686", "pentium4"},
     {"aarch64 arm64", ARCH_AARCH64, "aarch64", "armv8-a"},
     {"thumbv6m armv6m", ARCH_ARM, "thumbv6m", "cortex-m0"},
@@ -24,14 +25,18 @@ static const ArchRow archs[] = {
     {"thumbv8m.base armv8m.base", ARCH_ARM, "thumbv8m.base", "cortex-m23"},
     {"thumbv8m.main armv8m.main", ARCH_ARM, "thumbv8m.main", "armv8-m.main"},
     {"thumbv8.1m.main armv8.1m.main", ARCH_ARM, "thumbv8.1m.main", "armv8.1-m.main"},
-    {"armv7 armv7a armv7l armv7hl armv7ve thumbv7 thumbv7a thumbv7neon armv8 armv8a armv8l",
-     ARCH_ARM, "armv7a", "armv7-a"},
+    {"armv7 armv7a armv7l armv7hl armv7ve thumbv7 thumbv7a", ARCH_ARM, "armv7a", "armv7-a"},
+    {"thumbv7neon armv8 armv8a armv8l", ARCH_ARM, "armv7a", "armv7-a+neon"},
     {"armv6*", ARCH_ARM, "armv6", "armv6"},
     {"armv5*", ARCH_ARM, "armv5te", "armv5te"},
     {"arm thumb", ARCH_ARM, NULL, NULL}, // the system says which
     {"ppc64le powerpc64le", ARCH_PPC64LE, "powerpc64le", "power8"},
     {"riscv64 riscv64gc", ARCH_RISCV64, "riscv64", "rv64gc"},
+    {"riscv64gcv riscv64a23", ARCH_RISCV64, "riscv64", "rv64gcv"},
     {"riscv32 riscv32imac riscv", ARCH_RISCV32, "riscv32", "rv32imac"},
+    {"riscv32imc", ARCH_RISCV32, "riscv32", "rv32imc"},
+    {"riscv32imafc", ARCH_RISCV32, "riscv32", "rv32imafc"},
+    {"riscv32gc", ARCH_RISCV32, "riscv32", "rv32gc"},
     {"wasm32", ARCH_WASM32, "wasm32", "simd128"},
     {"xtensa arc microblazeel nios2 tricore", ARCH_OTHER, NULL, "microcontroller"},
     {"loongarch* mips*el arc64 csky hexagon sh4 wasm64", ARCH_OTHER, NULL, "portable"},

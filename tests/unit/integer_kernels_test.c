@@ -1,6 +1,6 @@
-// Integer, packed and bfloat16 convolutions and matmuls of random shapes, in each form of product,
-// against the evaluator. One program holds them all; its generated test is built and run for each
-// CPU.
+// Integer, packed and 16-bit float convolutions and matmuls of random shapes, in each form of
+// product, against the evaluator. One program holds them all; its generated test is built and run
+// for each CPU.
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +12,7 @@
 #include "passes/passes.h"
 #include "toolchain/build.h"
 
-enum { CASES = 20, FLOAT_CASES = 4, PACKED_CASES = 10 };
+enum { CASES = 20, FLOAT_CASES = 4, PACKED_CASES = 11 };
 
 // Extremes are common, since they are what saturates or overflows.
 static Node *random_constant(Fixture *f, DType dtype, Shape shape, int64_t low, int64_t high) {
@@ -96,11 +96,11 @@ static Node *random_blockwise_sums(Fixture *f, Node *x, int64_t blocks, int inde
   return ir_dot(b, x, w, DT_F32);
 }
 
-// By int4 weights, by weights in blocks, or of bfloat16; as int32.
+// By int4 weights, by weights in blocks, or of 16-bit floats; as int32.
 static Node *random_packed_sums(Fixture *f, int index) {
   Builder *b = f->b;
   const int64_t blocks = pick(f, 2, 4), depth = blocks * pick(f, 16, 40), outputs = pick(f, 33, 70);
-  const DType x_dtype = index % 4 < 2 ? DT_I8 : DT_U8;
+  const DType x_dtype = index % 4 < 2 ? DT_I8 : DT_U8, half = index == 3 ? DT_BF16 : DT_F16;
   if (index == 0) {
     Node *filter = random_constant(f, DT_I8, SHAPE(3, 3, 7, outputs), -8, 7);
     return ir_conv(b, quantized_input(f, x_dtype, SHAPE(1, 6, 7, 7)), filter,
@@ -112,9 +112,8 @@ static Node *random_packed_sums(Fixture *f, int index) {
     y = ir_dot(b, ir_convert(b, x, DT_F32), ir_convert(b, w, DT_F32), DT_F32);
   else if (index == 2)
     y = ir_dot(b, x, w, DT_I32);
-  else if (index == 3)
-    y = ir_dot(b, ir_convert(b, x, DT_BF16), random_constant(f, DT_BF16, w->shape, -99, 99),
-               DT_F32);
+  else if (index == 3 || index == PACKED_CASES - 1)
+    y = ir_dot(b, ir_convert(b, x, half), random_constant(f, half, w->shape, -99, 99), DT_F32);
   else
     y = random_blockwise_sums(f, x, blocks, index);
   return ir_convert(b, y, DT_I32);
@@ -243,6 +242,14 @@ static void test_cortex_m4_aligned(void **state) {
 }
 static void test_helium(void **state) { check_cortex_m(*state, "cortex-m55", ""); }
 
+static void test_rvv(void **state) {
+  if (!getenv("INGOT_SLOW"))
+    skip();
+  check(*state, "riscv64-linux-gnu", "rvv",
+        "clang-19 -static -fuse-ld=lld-19 --target=riscv64-linux-gnu -march=rv64gcv",
+        "qemu-riscv64 -cpu rv64,v=true,vext_spec=v1.0");
+}
+
 static void test_vnni_logic(void **state) { check(*state, NULL, "generic-512-vnni", "clang", ""); }
 
 #ifdef __x86_64__
@@ -263,6 +270,7 @@ int main(int argc, char **argv) {
       IR_TEST(test_cortex_m4),
       IR_TEST(test_cortex_m4_aligned),
       IR_TEST(test_helium),
+      IR_TEST(test_rvv),
       IR_TEST(test_vnni_logic),
 #ifdef __x86_64__
       IR_TEST(test_sse2),

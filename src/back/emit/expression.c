@@ -67,6 +67,8 @@ const char *operate(Printer *p, Op op, DType dtype, const char *a, const char *b
 const char *multiply_add(Printer *p, DType dtype, const char *a, const char *b, const char *sum) {
   if (dtype == DT_F32)
     return format(p->ctx, "%s_accumulate(%s, %s, %s)", p->lanes > 1 ? "vf" : "f32", sum, a, b);
+  if (dtype == DT_I32 && p->lanes > 1)
+    return format(p->ctx, "vi_accumulate(%s, %s, %s)", sum, a, b);
   return operate(p, OP_ADD, dtype, sum, format(p->ctx, "(%s)", operate(p, OP_MUL, dtype, a, b)));
 }
 

@@ -29,6 +29,7 @@ static const char *const *const isa_files[] = {
     [ISA_NEON] = (const char *const[]){"neon.h", OVER_VECTORS},
     [ISA_HELIUM] = (const char *const[]){"helium.h", OVER_VECTORS},
     [ISA_WASM] = (const char *const[]){"wasm.h", OVER_VECTORS},
+    [ISA_RVV] = (const char *const[]){"rvv.h", OVER_VECTORS},
 };
 
 typedef struct Library Library;
@@ -228,6 +229,10 @@ static const char *gcc_features(Context *ctx, const Cpu *cpu) {
 }
 
 static void open_features(Text *out, const Cpu *cpu) {
+  if (cpu->oldest_clang)
+    text_printf(
+        out, "#if __clang_major__ < %d\n#error \"code for %s needs clang %d or later\"\n#endif\n\n",
+        cpu->oldest_clang, cpu->name, cpu->oldest_clang);
   if (cpu->isa == ISA_GENERIC)
     text_puts(out, "/* No vector is passed to code outside this file. */\n"
                    "#pragma GCC diagnostic ignored \"-Wpsabi\"\n\n");

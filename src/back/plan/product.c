@@ -9,9 +9,10 @@ static const struct {
   int depth, spare_registers;
   double operations, latency;
 } forms[] = {
-    [PRODUCT_PAIRS] = {DT_I16, 2, 1, 1.5, 1}, [PRODUCT_BYTE_PAIRS] = {DT_I8, 2, 2, 2, 2},
-    [PRODUCT_QUADS] = {DT_I8, 4, 0, 1, 3},    [PRODUCT_MIXED_QUADS] = {DT_U8, 4, 0, 1, 5},
-    [PRODUCT_MATRICES] = {DT_I8, 8, 2, 1, 3}, [PRODUCT_HALF_PAIRS] = {DT_BF16, 2, 0, 1, 6},
+    [PRODUCT_PAIRS] = {DT_I16, 2, 1, 1.5, 1},       [PRODUCT_BYTE_PAIRS] = {DT_I8, 2, 2, 2, 2},
+    [PRODUCT_QUADS] = {DT_I8, 4, 0, 1, 3},          [PRODUCT_MIXED_QUADS] = {DT_U8, 4, 0, 1, 5},
+    [PRODUCT_MATRICES] = {DT_I8, 8, 2, 1, 3},       [PRODUCT_HALF_PAIRS] = {DT_BF16, 2, 0, 1, 6},
+    [PRODUCT_FLOAT16_PAIRS] = {DT_F16, 2, 2, 2, 8},
 };
 
 // A microcontroller holds each word of four bytes as two of int16 pairs.
@@ -71,6 +72,9 @@ Product product_choose(const Cpu *cpu, DType x_dtype, DType w_dtype, DType sum_d
   if (packable && sum_dtype == DT_F32 && x_dtype == DT_BF16 && w_dtype == DT_BF16 &&
       cpu->has_bfloat16_dot)
     take_form(&product, cpu, PRODUCT_HALF_PAIRS);
+  if (packable && sum_dtype == DT_F32 && x_dtype == DT_F16 && w_dtype == DT_F16 &&
+      cpu->has_float16_dot)
+    take_form(&product, cpu, PRODUCT_FLOAT16_PAIRS);
   return product;
 }
 

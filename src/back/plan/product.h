@@ -7,14 +7,15 @@
 #include "target/target.h"
 
 typedef enum {
-  PRODUCT_PLAIN,       // both sides are converted to the sum's type, one term to a lane
-  PRODUCT_PAIRS,       // two terms of int16 by int16
-  PRODUCT_BYTE_PAIRS,  // two of int8 by int8
-  PRODUCT_QUADS,       // four of int8 by int8
-  PRODUCT_MIXED_QUADS, // four of uint8 by int8
-  PRODUCT_MATRICES,    // eight of int8 by int8, for two rows at once
-  PRODUCT_HALF_PAIRS,  // two of bfloat16 by bfloat16
-  PRODUCT_ACROSS,      // a whole vector of terms, by one of int8 weights for each lane
+  PRODUCT_PLAIN,         // both sides are converted to the sum's type, one term to a lane
+  PRODUCT_PAIRS,         // two terms of int16 by int16
+  PRODUCT_BYTE_PAIRS,    // two of int8 by int8
+  PRODUCT_QUADS,         // four of int8 by int8
+  PRODUCT_MIXED_QUADS,   // four of uint8 by int8
+  PRODUCT_MATRICES,      // eight of int8 by int8, for two rows at once
+  PRODUCT_HALF_PAIRS,    // two of bfloat16 by bfloat16
+  PRODUCT_FLOAT16_PAIRS, // two of float16 by float16
+  PRODUCT_ACROSS,        // a whole vector of terms, by one of int8 weights for each lane
 } ProductForm;
 
 typedef struct {

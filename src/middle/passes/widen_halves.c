@@ -1,5 +1,5 @@
 // Computes in float32 whatever was computed in float16 or bfloat16, and rounds after each op.
-// A product by bfloat16 weights keeps its operands, where the CPU can multiply them as they are.
+// A product by such weights keeps its operands, where the CPU can multiply them as they are.
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
@@ -33,8 +33,10 @@ static bool computes_in_half(const Usage *usage, const Node *node) {
 static bool has_instruction(const Cpu *cpu, const Node *node) {
   const bool is_product =
       node->op == OP_DOT || (node->op == OP_CONV && node->as.window->groups == 1);
-  return is_product && cpu->has_bfloat16_dot && node->operands[1]->dtype == DT_BF16 &&
-         node->operands[1]->is_constant;
+  if (!is_product || !node->operands[1]->is_constant)
+    return false;
+  const DType dtype = node->operands[1]->dtype;
+  return dtype == DT_BF16 ? cpu->has_bfloat16_dot : dtype == DT_F16 && cpu->has_float16_dot;
 }
 
 static Node *widen(Rewriter *r, const Node *node) {

@@ -77,14 +77,15 @@ static double largest_magnitude(const Operand *operand) {
   return largest;
 }
 
-// Vectors multiply floats several times as fast as 32-bit integers, and exactly up to 2^24.
+// Most vector units multiply floats several times as fast as 32-bit integers, and exactly up to
+// 2^24.
 static void choose_sum_dtype(Draft *draft) {
   Kernel *kernel = draft->kernel;
   Sliding *sliding = &kernel->as.sliding;
   const Operand *operands = kernel->operands.items;
   sliding->sum_dtype = kernel->fold_dtype;
   if (!sliding->weighted || kernel->fold_dtype != DT_I32 || kernel->lanes == 1 ||
-      draft->planner->cpu->is_microcontroller)
+      draft->planner->cpu->is_microcontroller || draft->planner->cpu->isa == ISA_RVV)
     return;
   double taps = (double)sliding->window.size[0] * (double)sliding->window.size[1];
   double bound =
