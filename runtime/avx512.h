@@ -27,6 +27,36 @@ INLINE vf vf_accumulate_half(vf sum, vf a, vf b) {
   return sum;
 }
 
+/* The same with x in memory. An operand that broadcasts itself takes no unit's time. */
+INLINE vf vf_accumulate_at(vf sum, const float *x, vf w) {
+  __asm__ volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(w), "m"(*x));
+  return sum;
+}
+
+INLINE vf vf_accumulate_half_at(vf sum, const float *x, vf w) {
+  __asm__ volatile("vfmadd231ps %2%{1to8%}, %t1, %t0" : "+v"(sum) : "v"(w), "m"(*x));
+  return sum;
+}
+
+/* Adds (x[0] + w1) (x[1] + w0), for Winograd's inner product. */
+INLINE vf vf_accumulate_pair(vf sum, const float *x, vf w0, vf w1) {
+  vf a, b;
+  __asm__ volatile("vaddps %5%{1to16%}, %4, %1\n\tvaddps %6%{1to16%}, %3, %2\n\t"
+                   "vfmadd231ps %2, %1, %0"
+                   : "+v"(sum), "=&v"(a), "=&v"(b)
+                   : "v"(w0), "v"(w1), "m"(x[0]), "m"(x[1]));
+  return sum;
+}
+
+INLINE vf vf_accumulate_half_pair(vf sum, const float *x, vf w0, vf w1) {
+  vf a, b;
+  __asm__ volatile("vaddps %5%{1to8%}, %t4, %t1\n\tvaddps %6%{1to8%}, %t3, %t2\n\t"
+                   "vfmadd231ps %t2, %t1, %t0"
+                   : "+v"(sum), "=&v"(a), "=&v"(b)
+                   : "v"(w0), "v"(w1), "m"(x[0]), "m"(x[1]));
+  return sum;
+}
+
 typedef char vi_bytes __attribute__((vector_size(64)));
 
 typedef char half_in_memory __attribute__((vector_size(32), aligned(1), may_alias));

@@ -80,7 +80,7 @@ static const Row rows[] = {
                 .needs = HAS_AVX2 | HAS_AVX512 | HAS_AVX512_VNNI | HAS_AVX512_BF16},
    "avx512bf16 sapphirerapids emeraldrapids graniterapids znver5"},
   {ON(X86_64), {"znver4", FAMILY(AVX512, 16, 32, true), SPEED(1, 4, 1, 32, 1024),
-                .has_half_units = true, .streams_panels = true,
+                .has_half_units = true, .has_spare_adders = true, .streams_panels = true,
                 .dot = DOT_MIXED_QUADS, .has_bfloat16_dot = true,
                 .features = AVX512_SET ",avx512vnni",
                 .needs = HAS_AVX2 | HAS_AVX512 | HAS_AVX512_VNNI | HAS_AVX512_BF16}, ""},

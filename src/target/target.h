@@ -63,6 +63,8 @@ typedef struct {
   int loads_per_cycle;        // vector loads or broadcasts
   int64_t l1_bytes, l2_bytes; // data caches of one core
   bool has_half_units;        // half a vector takes half the time
+  bool
+      has_spare_adders; // float additions run beside multiply-adds, on AVX-512's operands in memory
   bool streams_panels;  // a tile runs as fast on weights from the second cache as from the first
   int64_t task_cycles;  // the least work that is worth a thread; 0 for the usual
   const char *features; // for the C compiler's target attribute, such as "avx2,fma"; or null

@@ -199,6 +199,14 @@ double kernel_operand_bytes(const Kernel *kernel, const Operand *operand) {
   return (double)count * dtype_size(operand->dtype);
 }
 
+void operand_reach(Operand *operand, const Layout *around) {
+  for (int i = 0; i < around->count; i++) {
+    int64_t reach = (around->modes[i].extent - 1) * around->modes[i].stride;
+    operand->below -= min64(reach, 0);
+    operand->above += max64(reach, 0);
+  }
+}
+
 Mode contraction_run(const Contraction *contraction) {
   return contraction->depth.modes[contraction->depth.count - 1];
 }
@@ -214,7 +222,9 @@ int contraction_ways(const Kernel *kernel, int64_t rows) {
   const int64_t wanted =
       (int64_t)(product->latency / product->cycles) / (rows * contraction->vectors);
   const int64_t room = kernel->units.tiles.size * contraction->ways / rows;
-  int ways = kernel->lanes > 1 ? (int)clamp64(min64(wanted, room), 1, contraction->unroll) : 1;
+  int ways = kernel->lanes > 1 && !product->pairs_terms
+                 ? (int)clamp64(min64(wanted, room), 1, contraction->unroll)
+                 : 1;
   while (contraction->unroll % ways)
     ways--;
   return ways;

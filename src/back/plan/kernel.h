@@ -112,8 +112,10 @@ typedef struct {
   int64_t unit_block;        // units that share each pass over the weights
   int64_t depth_block;       // if not 0, sums go through y after so much of depth's outermost mode
   int64_t rows_worth_blocks; // if not 0, fewer live rows than this take the depth whole
-  int scales;    // if not 0, the operand that scales the sum of each run: [vector, run, lane]
-  bool prefetch; // the next panel is fetched while this one is used
+  int scales;        // if not 0, the operand that scales the sum of each run: [vector, run, lane]
+  int balance;       // if terms are paired, the operand that is Balance.columns
+  bool may_not_pair; // as that operand says
+  bool prefetch;     // the next panel is fetched while this one is used
   bool prefetch_is_far; // from memory, into the second cache
   bool rolled;          // the epilogue is a loop over the tile's rows
   bool uses_halves;     // for a last vector whose columns fit in one
@@ -215,6 +217,7 @@ typedef enum {
   KERNEL_BORDER,
   KERNEL_REDUCE,
   KERNEL_CONTRACT,
+  KERNEL_BALANCE,
   KERNEL_ATTEND,
   KERNEL_SLIDE,
   KERNEL_WINOGRAD_IN,
@@ -242,6 +245,7 @@ typedef struct {
   int64_t grain; // if not 0, each so many units read their own part of what the kernel before made
   union {
     Contraction contraction;
+    Layout terms; // of x, from each row that is balanced
     Attending attending;
     Sliding sliding;
     Reduction reduction;
@@ -278,8 +282,9 @@ void kernel_set_units(Kernel *kernel, Units units);
 bool kernel_is_linear(const Kernel *kernel, const Operand *operand, int from, int to);
 // The elements of the operand's buffer that a unit may touch.
 Span kernel_footprint(const Kernel *kernel, const Operand *operand, int64_t unit);
-Mode contraction_run(const Contraction *contraction);      // the innermost mode of its depth
-int64_t contraction_steps(const Contraction *contraction); // of Product.depth terms each
+void operand_reach(Operand *operand, const Layout *around); // widens it by those offsets
+Mode contraction_run(const Contraction *contraction);       // the innermost mode of its depth
+int64_t contraction_steps(const Contraction *contraction);  // of Product.depth terms each
 int contraction_ways(const Kernel *kernel,
                      int64_t rows); // for a tile that is shorter than the rest
 double kernel_operand_bytes(const Kernel *kernel, const Operand *operand); // read or written

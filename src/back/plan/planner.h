@@ -46,6 +46,7 @@ typedef struct {
   const Cpu *cpu;
   WeightPool *pool;
   Map weights_by_address; // spares an unrolled loop the hashing of its weights at every step
+  Map balances;           // by the matrix
   Text key;               // scratch, for that map and the pool's
   Layouts spare_layouts;  // the last finished draft's, whose room the next one takes
   int64_t weight_bytes;   // of the whole program, which tells whether they stay in cache
@@ -176,6 +177,15 @@ bool conv_padding(const Planner *planner, const Node *conv, Padding *padding);
 Access new_padded_input(Planner *planner, const Node *x, const Padding *padding);
 void plan_conv(Planner *planner, const Group *group);
 
+// How a matrix of weights is made ready for Winograd's inner product. Each array ends with the
+// squared norm that rows are brought to.
+typedef struct {
+  Buffer *channels;    // a factor for each term of x
+  Buffer *columns;     // a scale for each sum, and then the excess of each
+  bool scales_weights; // they are packed divided by both; else those are 1, or 0 where all is zeros
+  bool may_not_suit;   // they can be retrained, so a norm of 0 tells the code not to pair them
+} Balance;
+
 // kernels/contract.c
 typedef struct {
   Access x, w; // over the result's index; x stands still along columns, w along rows and columns
@@ -183,15 +193,24 @@ typedef struct {
   Dim live_depth; // if it varies
   int64_t columns;
   int64_t w_row_stride, w_column_stride;
-  Buffer *scales;   // if w has them for each block of its rows: [block, column]
-  int winograd;     // if not 0, w is a 3x3 filter, read as transformed for tiles of this size
-  bool is_packed;   // each matrix of w is one dense panel already
-  bool spans_batch; // a unit is a tile's rows in every matrix of the batch, not in one
+  Buffer *scales;         // if w has them for each block of its rows: [block, column]
+  const Balance *balance; // if terms are paired
+  int winograd;           // if not 0, w is a 3x3 filter, read as transformed for tiles of this size
+  bool is_packed;         // each matrix of w is one dense panel already
+  bool spans_batch;       // a unit is a tile's rows in every matrix of the batch, not in one
 } Factors;
 
 void plan_dot(Planner *planner, const Group *group);
 // Without a group, the sums are stored as they are.
 void plan_contraction(Draft *draft, const Group *group, Access y, const Factors *factors);
+
+// kernels/pairing.c
+// Where Winograd's inner product pays, plans the balancing of x, and returns the factors after it.
+Factors pair_terms(Planner *planner, const Factors *factors, Stretches live);
+
+// kernels/balance.c
+const Balance *balance_weights(Planner *planner,
+                               const Factors *factors); // null if they do not suit
 
 // kernels/tile.c
 void choose_tiles(const Draft *draft, int batch_axes);

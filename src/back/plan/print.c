@@ -64,9 +64,9 @@ static const char *place_of(Lister *l, const Operand *operand) {
 
 static void list_contraction(Lister *l, const Kernel *kernel) {
   const Contraction *plan = &kernel->as.contraction;
-  say(l, "tile: " I64 " rows by %d vectors, %d steps of %d a turn, over a depth of " I64,
+  say(l, "tile: " I64 " rows by %d vectors, %d steps of %d a turn, over a depth of " I64 "%s",
       kernel->units.tiles.size, plan->vectors, plan->unroll, plan->product.depth,
-      layout_count(&plan->depth));
+      layout_count(&plan->depth), plan->balance ? ", in pairs" : "");
   say(l, "blocks: " I64 " units%s; panels of " I64 " columns%s", plan->unit_block,
       plan->depth_block ? format(l->ctx, ", depth " I64, plan->depth_block) : "",
       plan->panels.width, plan->prefetch ? ", prefetched" : "");

@@ -65,6 +65,8 @@ Product product_choose(const Cpu *cpu, DType x_dtype, DType w_dtype, DType sum_d
       .spare_registers = fused ? 0 : 1,
       .cycles = (sum_dtype == DT_F32 ? 1.0 : 2.0) / cpu->fma_per_cycle,
       .latency = cpu->fma_latency,
+      .reads_x_in_place =
+          cpu->has_spare_adders && x_dtype == DT_F32 && sum_dtype == DT_F32 && w_dtype == DT_F32,
   };
   ProductForm form = integer_form(cpu, x_dtype, w_dtype);
   if (packable && sum_dtype == DT_I32 && form != PRODUCT_PLAIN)
@@ -104,6 +106,14 @@ void product_read_nibbles(Product *product, const Cpu *cpu, int64_t terms) {
 void product_read_quads(Product *product) {
   if (product->depth == 2 && are_bytes(product->x_dtype, product->w_dtype))
     share_steps(product, 2);
+}
+
+void product_pair_terms(Product *product) {
+  const double share = (PAIRING_PERIOD - 1.0) / PAIRING_PERIOD;
+  product->pairs_terms = true;
+  product->spare_registers = 2;
+  product->cycles *= share;
+  product->latency *= share;
 }
 
 // Wider elements take as long, and pad a short run's weights less.

@@ -29,11 +29,13 @@ typedef struct {
   // Terms that one step adds to each lane. Weights are packed so that a lane's are adjacent, and
   // with zeros where the run of terms ends early.
   int depth;
-  int parts;           // instructions that share a step's terms, each with its part of the weights
-  bool has_nibbles;    // the weights are int4, and each element of w is a word of eight
-  int sum_shift;       // the sums come out too large by so many bits
-  int spare_registers; // that a step needs besides its operands
-  double cycles;       // for one step on one vector of sums
+  int parts;        // instructions that share a step's terms, each with its part of the weights
+  bool has_nibbles; // the weights are int4, and each element of w is a word of eight
+  bool reads_x_in_place; // each instruction broadcasts its own term, so x takes no register
+  bool pairs_terms;      // by Winograd's inner product: see kernels/pairing.c
+  int sum_shift;         // the sums come out too large by so many bits
+  int spare_registers;   // that a step needs besides its operands
+  double cycles;         // for one step on one vector of sums
   double latency;
   double decoding; // cycles to get one step's weights for one vector out of their words
   int tile_side;   // if not 0, assembly sums whole runs, for a tile of so many rows and vectors
@@ -48,6 +50,10 @@ void product_read_quads(Product *product);
 
 // Makes it read int8 weights of -8 to 7 from half the room, if it can. They must be packable.
 void product_read_nibbles(Product *product, const Cpu *cpu, int64_t terms);
+
+// Of so many terms, the first two are a pair.
+enum { PAIRING_PERIOD = 3 };
+void product_pair_terms(Product *product);
 
 // Gives it the assembly of a Cortex-M, if that suits so many rows with runs of so many terms. The
 // weights must be packable.

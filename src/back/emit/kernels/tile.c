@@ -63,29 +63,39 @@ Site site_of(Printer *p, const Tile *tile, const Cursor *row, int64_t vector, co
                 lanes_in(p, tile, vector), folded};
 }
 
+typedef bool OperandTest(const Printer *p, int operand);
+
+static bool is_summed(const Printer *p, int operand) { return !is_pointwise(p, operand); }
+
+static bool is_prefetched(const Printer *p, int operand) {
+  const Operand *of = &p->kernel->operands.items[operand];
+  return of->is_distant && !buffer_of(of)->band;
+}
+
+// Moves those of some operands that one stride takes through the rows.
+static const Cursor *first_row(Printer *p, const Tile *tile, OperandTest *is_wanted) {
+  Cursor *point = point_copy(p, tile->point);
+  for (int i = 0; i < p->kernel->operands.count; i++)
+    if (i != OPERAND_W && is_linear(p, i) && is_wanted(p, i))
+      point[i] = cursor_fix(p, at_row(p, point[i], i, tile->row), i);
+  return point;
+}
+
 // Asks for the lines that the epilogue will touch, so that they arrive while the tile is summed.
-static void prefetch_rows(Printer *p, const Tile *tile) {
+static void prefetch_rows(Printer *p, Tile tile) {
+  tile.point = first_row(p, &tile, is_prefetched);
   for (int i = 0; i < p->kernel->operands.count; i++) {
     const Operand *operand = &p->kernel->operands.items[i];
-    if (!operand->is_distant || buffer_of(operand)->band)
+    if (!is_prefetched(p, i))
       continue;
-    for (int64_t r = 0; r < tile->rows; r++) {
-      Cursor row = row_cursor(p, tile, i, index_constant(r));
-      for (int64_t column = 0; column < tile->columns;
+    for (int64_t r = 0; r < tile.rows; r++) {
+      Cursor row = row_cursor(p, &tile, i, index_constant(r));
+      for (int64_t column = 0; column < tile.columns;
            column += CACHE_LINE / dtype_size(operand->dtype))
         line(p->code, "%s((uintptr_t)(%s));", i == OPERAND_Y ? "prefetch_to_write" : "prefetch",
              address(p, cursor_plus(row, column)));
     }
   }
-}
-
-// Moves the operands that one stride takes through the rows: those of the sums, or of the ending.
-static const Cursor *first_row(Printer *p, const Tile *tile, bool for_sums) {
-  Cursor *point = point_copy(p, tile->point);
-  for (int i = 0; i < p->kernel->operands.count; i++)
-    if (i != OPERAND_W && is_linear(p, i) && (!tile->is_short || for_sums != is_pointwise(p, i)))
-      point[i] = cursor_fix(p, at_row(p, point[i], i, tile->row), i);
-  return point;
 }
 
 static void start_sums(Printer *p, const Tile *tile) {
@@ -110,24 +120,58 @@ static void unshift_sums(Printer *p, const Tile *tile) {
 }
 
 static void print_sums(Printer *p, Tile *tile) {
-  tile->point = first_row(p, tile, true);
+  if (!tile->is_short)
+    prefetch_rows(p, *tile);
+  tile->point = first_row(p, tile, is_summed);
   tile->x = find_x_rows(p, tile);
   line(p->code, "const %s *panel = %s;", dtype_c_name(tile->plan->product.w_dtype),
        address(p, tile->w));
   tile->w = (Cursor){.base = symbol_new(p->ctx, "panel")};
   if (tile->plan->prefetch)
     start_prefetch(p, tile);
-  if (!tile->is_short)
-    prefetch_rows(p, tile);
+
   start_sums(p, tile);
   print_terms(p, tile);
   unshift_sums(p, tile);
 }
 
+static void set_sums_aside(Printer *p, const Tile *tile, const char *array) {
+  for (int64_t r = 0; r < tile->rows; r++)
+    for (int64_t v = 0; v < tile->vectors; v++)
+      line(p->code, "%s[" I64 "][" I64 "] = %s;", array, r, v, sum_name(p, r, v));
+}
+
+// The ending of row `r` of the sums that wait.
+static void end_waiting_row(Printer *p, Tile tile, Index r) {
+  tile.rows = 1;
+  tile.row = index_add(p->ctx, tile.row, r);
+  tile.point = first_row(p, &tile, is_pointwise);
+  for (int64_t v = 0; v < tile.vectors; v++)
+    line(p->code, "%s %s = waiting[%s][" I64 "];", value_type(p, p->kernel->fold_dtype),
+         sum_name(p, 0, v), index_expression(p->ctx, r), v);
+  if (tile.plan->balance)
+    restore_paired_row(
+        p, &tile, cursor_fix(p, at_row(p, tile.point[OPERAND_X], OPERAND_X, tile.row), OPERAND_X));
+  print_ending(p, &tile);
+}
+
 void print_tile(Printer *p, Tile tile, int64_t rows) {
   tile.rows = rows;
-  print_sums(p, &tile);
-  print_ending(p, &tile);
+  if (!tile.plan->rolled) {
+    print_sums(p, &tile);
+    tile.point = first_row(p, &tile, is_pointwise);
+    print_ending(p, &tile);
+    return;
+  }
+  line(p->code, "%s waiting[" I64 "][" I64 "];", value_type(p, p->kernel->fold_dtype), rows,
+       tile.vectors);
+  open_block(p->code, "/* the sums */");
+  Tile summed = tile;
+  print_sums(p, &summed);
+  set_sums_aside(p, &summed, "waiting");
+  close_block(p->code);
+  end_waiting_row(p, tile, open_rolled_loop(p, "r", index_constant(rows)));
+  close_block(p->code);
 }
 
 // Tiles whose heights are the bits of the count. They share one ending, a loop over the rows.
@@ -136,7 +180,7 @@ void print_short_tiles(Printer *p, Tile tile, Index count, int64_t most) {
   const Contraction *full = tile.plan;
   const char *type = value_type(p, p->kernel->fold_dtype), *rows = index_text(ctx, count);
   Contraction plan = *full;
-  plan.rolled = plan.prefetch = false;
+  plan.prefetch = false;
   tile.plan = &plan;
   tile.is_short = true;
   line(p->code, "%s waiting[" I64 "][" I64 "], (*to)[" I64 "] = waiting;", type, most, tile.vectors,
@@ -150,21 +194,13 @@ void print_short_tiles(Printer *p, Tile tile, Index count, int64_t most) {
       part.row = index_add(ctx, tile.row,
                            define_index_as(p, "done", "to - waiting", (Bounds){0, most - height}));
     plan.ways = contraction_ways(p->kernel, height);
-    plan.unroll = plan.ways;
+    plan.unroll = plan.balance ? plan.unroll : plan.ways;
     print_sums(p, &part);
-    for (int64_t i = 0; i < height * tile.vectors; i++)
-      line(p->code, "to[" I64 "][" I64 "] = %s;", i / tile.vectors, i % tile.vectors,
-           sum_name(p, i / tile.vectors, i % tile.vectors));
+    set_sums_aside(p, &part, "to");
     line(p->code, "to += " I64 ";", height);
     close_block(p->code);
   }
   open_block(p->code, "ROLLED for (ptrdiff_t r = 0; r < to - waiting; r++)");
-  tile.rows = 1;
-  tile.row =
-      index_add(ctx, tile.row, index_variable(ctx, symbol_new(ctx, "r"), (Bounds){0, most - 1}));
-  tile.point = first_row(p, &tile, false);
-  for (int64_t v = 0; v < tile.vectors; v++)
-    line(p->code, "%s %s = waiting[r][" I64 "];", type, sum_name(p, 0, v), v);
-  print_ending(p, &tile);
+  end_waiting_row(p, tile, index_variable(ctx, symbol_new(ctx, "r"), (Bounds){0, most - 1}));
   close_block(p->code);
 }

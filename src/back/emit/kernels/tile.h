@@ -17,7 +17,7 @@ typedef struct {
   Index block_terms;    // of each such block
   Index place;          // among the tiles that share this panel
   Cursor *x;            // for each row
-  bool is_short;        // it leaves its ending to a loop that several tiles share
+  bool is_short;        // it is one of those that share the last rows
 } Tile;
 
 void print_tile(Printer *p, Tile tile, int64_t rows);
@@ -34,6 +34,7 @@ Cursor row_cursor(Printer *p, const Tile *tile, int operand, Index row);
 Site site_of(Printer *p, const Tile *tile, const Cursor *row, int64_t vector, const char *folded);
 
 // tile_terms.c
+Cursor w_cursor(const Printer *p, const Tile *tile, int64_t step, int64_t vector);
 Cursor *find_x_rows(Printer *p, const Tile *tile);
 void start_prefetch(Printer *p, const Tile *tile);
 void print_terms(Printer *p, const Tile *tile);
@@ -41,6 +42,10 @@ void open_if_last_block(Printer *p, const Tile *tile);
 
 // tile_ending.c
 void print_ending(Printer *p, const Tile *tile);
+
+// pairing.c
+void open_if_pairs(Printer *p, const Tile *tile);
+void restore_paired_row(Printer *p, const Tile *tile, Cursor x); // of a tile of one row
 
 // assembly.c: the tiles of Cortex-M.
 int64_t assembly_terms(const Tile *tile); // that it takes of each run; 0 for most tiles

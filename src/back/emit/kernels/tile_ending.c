@@ -9,27 +9,8 @@ static const Cursor *row_point(Printer *p, const Tile *tile, Index row) {
   return point;
 }
 
-static void print_rolled_epilogue(Printer *p, const Tile *tile) {
-  line(p->code, "const %s sums[" I64 "][" I64 "] = {", value_type(p, p->kernel->fold_dtype),
-       tile->rows, tile->vectors);
-  for (int64_t r = 0; r < tile->rows; r++) {
-    Text row = text_new(p->ctx);
-    for (int64_t v = 0; v < tile->vectors; v++)
-      text_printf(&row, "%s%s", v ? ", " : "", sum_name(p, r, v));
-    line(p->code, "    {%s},", text_string(&row));
-  }
-  line(p->code, "};");
-  const Cursor *row = row_point(p, tile, open_rolled_loop(p, "r", index_constant(tile->rows)));
-  for (int64_t v = 0; v < tile->vectors; v++)
-    print_store(p, site_of(p, tile, row, v, format(p->ctx, "sums[r][" I64 "]", v)));
-  close_block(p->code);
-}
-
 static void print_epilogue(Printer *p, const Tile *tile) {
-  if (tile->plan->rolled) {
-    print_rolled_epilogue(p, tile);
-    return;
-  }
+
   for (int64_t r = 0; r < tile->rows; r++) {
     const Cursor *row = row_point(p, tile, index_constant(r));
     for (int64_t v = 0; v < tile->vectors; v++)

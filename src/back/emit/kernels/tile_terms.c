@@ -10,15 +10,18 @@ static const char *run_sum_name(Printer *p, int64_t row, int64_t vector) {
   return format(p->ctx, "b" I64 "_" I64, row, vector);
 }
 
-static void load_w(Printer *p, const Tile *tile, const char *name, int64_t step, int part,
-                   int64_t vector) {
+Cursor w_cursor(const Printer *p, const Tile *tile, int64_t step, int64_t vector) {
   const Panels *panels = &tile->plan->panels;
   int64_t column = vector * p->lanes / product_rows(&tile->plan->product);
-  Cursor w =
-      cursor_plus(tile->w, step * tile->w_row_stride + column / panels->width * panels->stride +
-                               column % panels->width * product_elements(&tile->plan->product));
+  return cursor_plus(tile->w, step * tile->w_row_stride + column / panels->width * panels->stride +
+                                  column % panels->width * product_elements(&tile->plan->product));
+}
+
+static void load_w(Printer *p, const Tile *tile, const char *name, int64_t step, int part,
+                   int64_t vector) {
+  const int64_t columns = tile->plan->panels.padded ? p->lanes : lanes_in(p, tile, vector);
   line(p->code, "%s = %s;", name,
-       product_load_w(p, w, panels->padded ? p->lanes : lanes_in(p, tile, vector), part));
+       product_load_w(p, w_cursor(p, tile, step, vector), columns, part));
 }
 
 // The terms of one step, and how far they lie from each row's start.
@@ -79,6 +82,34 @@ static const char *sum_of(Printer *p, const Tile *tile, int64_t step, int64_t x,
                             : way_name(p, sum_name(p, row, vector), step % tile->plan->ways);
 }
 
+static bool takes_half(const Printer *p, const Tile *tile, int64_t vector) {
+  return tile->plan->uses_halves && 2 * lanes_in(p, tile, vector) <= p->lanes;
+}
+
+// A tile of few rows is limited by its loads of w, and keeps x in registers.
+static bool reads_x_in_place(const Tile *tile) {
+  const Contraction *plan = tile->plan;
+  return plan->balance || (plan->product.reads_x_in_place && tile->vectors < tile->rows);
+}
+
+// One step, or two that are a pair. The weights are held, and x stays in memory.
+static void print_step_in_place(Printer *p, const Tile *tile, int64_t step, Terms terms) {
+  const int64_t vectors = tile->vectors;
+  for (int64_t i = 0; i < terms.count * vectors; i++)
+    load_w(p, tile, format(p->ctx, "held" I64, i), step + i / vectors, 0, i % vectors);
+  for (int64_t r = 0; r < tile->rows; r++) {
+    const char *x = address(p, cursor_move(p, tile->x[r], terms.offset, 1));
+    for (int64_t v = 0; v < vectors; v++) {
+      const char *sum = sum_of(p, tile, step, r, v), *half = takes_half(p, tile, v) ? "_half" : "";
+      if (terms.count == 2)
+        line(p->code, "%s = vf_accumulate%s_pair(%s, %s, held" I64 ", held" I64 ");", sum, half,
+             sum, x, v, vectors + v);
+      else
+        line(p->code, "%s = vf_accumulate%s_at(%s, %s, held" I64 ");", sum, half, sum, x, v);
+    }
+  }
+}
+
 // The shorter side of the tile is loaded whole, and the longer one passes through one register.
 static void print_step(Printer *p, const Tile *tile, int64_t step, int part, Terms terms) {
   const int64_t xs = x_registers(tile), ws = w_registers(tile);
@@ -93,7 +124,7 @@ static void print_step(Printer *p, const Tile *tile, int64_t step, int part, Ter
       const char *held = format(p->ctx, "held" I64, i);
       const char *sum = holds_w ? sum_of(p, tile, step, j, i) : sum_of(p, tile, step, i, j);
       const char *x = holds_w ? "next" : held, *w = holds_w ? held : "next";
-      if (tile->plan->uses_halves && 2 * lanes_in(p, tile, holds_w ? i : j) <= p->lanes)
+      if (takes_half(p, tile, holds_w ? i : j))
         line(p->code, "%s = vf_accumulate_half(%s, %s, %s);", sum, sum, x, w);
       else
         line(p->code, "%s = %s;", sum, product_add(p, x, w, sum));
@@ -120,10 +151,15 @@ static void print_steps(Printer *p, const Tile *tile, Index first, int64_t count
   int64_t depth = plan->product.depth, stride = contraction_run(plan).stride;
   int64_t steps = ceil_div(count, depth);
   bool overlap = tile->rows > 1 && visibly_overlap(p, tile->x[0], tile->x[1]);
-  for (int64_t term = 0, each = depth / plan->product.parts; term < count; term += each) {
+  for (int64_t term = 0, each; term < count; term += each) {
+    each =
+        plan->product.pairs_terms && term % PAIRING_PERIOD == 0 ? 2 : depth / plan->product.parts;
     Terms terms = {index_plus(first, term * stride), min64(count - term, each)};
     Tile in_hand = overlap ? hide_rows(p, *tile, &terms) : *tile;
-    print_step(p, &in_hand, term / depth, (int)(term % depth / each), terms);
+    if (reads_x_in_place(tile))
+      print_step_in_place(p, &in_hand, term, terms);
+    else
+      print_step(p, &in_hand, term / depth, (int)(term % depth / each), terms);
   }
   line(p->code, "panel += " I64 ";", steps * tile->w_row_stride);
   if (plan->prefetch) {
@@ -298,10 +334,25 @@ static void join_ways(Printer *p, const Tile *tile) {
 }
 
 static void declare_operands(Printer *p, const Tile *tile) {
-  Text held = text_new(p->ctx);
-  for (int64_t i = 0; i < min64(x_registers(tile), w_registers(tile)); i++)
-    text_printf(&held, "held" I64 ", ", i);
-  line(p->code, "%s %snext;", product_type(p), text_string(&held));
+  const bool in_place = reads_x_in_place(tile);
+  const int64_t held = in_place ? tile->vectors * (1 + tile->plan->product.pairs_terms)
+                                : min64(x_registers(tile), w_registers(tile));
+  Text names = text_new(p->ctx);
+  for (int64_t i = 0; i < held; i++)
+    text_printf(&names, "%sheld" I64, i ? ", " : "", i);
+  line(p->code, "%s %s%s;", product_type(p), text_string(&names), in_place ? "" : ", next");
+}
+
+static void print_pairs_if_they_suit(Printer *p, const Tile *tile) {
+  Contraction plan = *tile->plan;
+  plan.product.pairs_terms = false;
+  Tile unpaired = *tile;
+  unpaired.plan = &plan;
+  open_if_pairs(p, tile);
+  print_depth(p, tile);
+  next_block(p->code, "else");
+  print_depth(p, &unpaired);
+  close_block(p->code);
 }
 
 void print_terms(Printer *p, const Tile *tile) {
@@ -310,7 +361,9 @@ void print_terms(Printer *p, const Tile *tile) {
   enter_assembly(p, tile);
   if (!tile->plan->scales)
     transpose_pairs(p, tile, sum_name);
-  (tile->plan->live_depth.extent ? print_live_run : print_depth)(p, tile);
+  (tile->plan->live_depth.extent ? print_live_run
+   : tile->plan->may_not_pair    ? print_pairs_if_they_suit
+                                 : print_depth)(p, tile);
   leave_assembly(p, tile);
   join_ways(p, tile);
   if (!tile->plan->scales)

@@ -22,14 +22,6 @@ static int order_axes(Kernel *kernel, int64_t columns) {
   return batch_axes;
 }
 
-static void set_reach(Operand *x, const Layout *depth) {
-  for (int i = 0; i < depth->count; i++) {
-    int64_t reach = (depth->modes[i].extent - 1) * depth->modes[i].stride;
-    x->below -= min64(reach, 0);
-    x->above += max64(reach, 0);
-  }
-}
-
 static bool is_inner_product(const Cpu *cpu, const Factors *factors) {
   const Layout *depth = &factors->depth;
   Mode run = depth->count ? depth->modes[depth->count - 1] : (Mode){1, 1};
@@ -81,6 +73,8 @@ static Product choose_product(const Draft *draft, const Factors *factors, int ba
           : product_choose(planner->cpu, x_dtype,
                            is_int4 ? DT_I8 : weights_as_read(draft, factors, batch_axes),
                            draft->kernel->fold_dtype, packable);
+  if (factors->balance)
+    product_pair_terms(&product);
   if (is_int4)
     product_read_nibbles(&product, planner->cpu, layout_count(&contraction->depth));
   if (planner->options.packs_quads)
@@ -92,12 +86,25 @@ static Product choose_product(const Draft *draft, const Factors *factors, int ba
   return product;
 }
 
+// A balanced row is followed by its excess and its scale.
+static void add_balance(Draft *draft, const Balance *balance) {
+  Kernel *kernel = draft->kernel;
+  Contraction *contraction = &kernel->as.contraction;
+  contraction->balance = draft_operand(draft, "balance", (Access){.buffer = balance->columns});
+  contraction->may_not_pair = balance->may_not_suit;
+  LAST(kernel->operands).strides[kernel->rank - 1] = 1;
+  LAST(kernel->operands).above = balance->columns->count;
+  kernel->operands.items[OPERAND_X].above += 2;
+}
+
 void plan_contraction(Draft *draft, const Group *group, Access y, const Factors *factors) {
   if (group && group->anchor->dtype == DT_F32 && !node_meets_sizes(group->anchor) &&
       is_inner_product(draft->planner->cpu, factors)) {
     plan_inner_products(draft, group, y, factors);
     return;
   }
+  const Factors paired = pair_terms(draft->planner, factors, y.layout.live);
+  factors = &paired;
   Kernel *kernel = draft->kernel;
   Contraction *contraction = &kernel->as.contraction;
   bool admitted =
@@ -119,18 +126,20 @@ void plan_contraction(Draft *draft, const Group *group, Access y, const Factors 
   contraction->live_depth =
       factors->live_depth.extent ? factors->live_depth : dim_fixed(depth->modes[0].extent);
   kernel_takes_size(draft->planner->ctx, kernel, contraction->live_depth);
-  set_reach(&kernel->operands.items[OPERAND_X], depth);
+  operand_reach(&kernel->operands.items[OPERAND_X], depth);
   contraction->product = choose_product(draft, factors, batch_axes);
   kernel->lanes = contraction->product.lanes;
 
   kernel->units.outer = factors->spans_batch ? batch_axes : 0;
   if (factors->scales)
     contraction->scales = draft_operand(draft, "scales", (Access){.buffer = factors->scales});
+  if (factors->balance)
+    add_balance(draft, factors->balance);
   choose_tiles(draft, batch_axes);
   choose_blocks(draft, batch_axes);
   if (contraction->product.x_offset)
     cancel_x_offset(draft, factors);
-  else if (!contraction->depth_block && !contraction->product.sum_shift)
+  else if (!contraction->depth_block && !factors->balance && !contraction->product.sum_shift)
     draft_seed(draft, kernel->units.run, kernel->units.inner);
   pack_weights(draft, factors);
   if (factors->scales)

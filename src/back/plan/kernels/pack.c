@@ -6,15 +6,16 @@
 
 #include "base/integer.h"
 
-// All members are of one type, so that the bytes of equal recipes are equal.
+// It has no padding, so that the bytes of equal recipes are equal.
 typedef struct {
   int64_t offset, row_stride, column_stride; // of the source
   int64_t rows, columns;
   int64_t run, depth; // rows come in runs, each padded to a multiple of the depth
   int64_t width, last_width, matrix_count;
   int64_t winograd;
-  int64_t has_nibbles; // the `depth` terms of a step are one word
-  int64_t x_offset;    // only in the recipe for what cancels it
+  int64_t has_nibbles;                         // the `depth` terms of a step are one word
+  int64_t x_offset;                            // only in the recipe for what cancels it
+  const float *row_divisors, *column_divisors; // if not null; 0 goes with zeros
   int64_t batch_axes;
   Mode batch[MAX_MODES]; // last, so that a weight keeps only those in use
 } Recipe;
@@ -68,6 +69,20 @@ static void pack_nibbles(const Recipe *recipe, const uint8_t *from, uint32_t *to
   }
 }
 
+static void divide_packed(const Recipe *recipe, float *packed) {
+  for (int64_t first = 0; first < recipe->columns; first += recipe->width) {
+    int64_t count = min64(recipe->width, recipe->columns - first);
+    int64_t width = count < recipe->width ? recipe->last_width : recipe->width;
+    for (int64_t row = 0; row < recipe->rows; row++) {
+      float *weights = packed + first * recipe->rows + row * width;
+      for (int64_t column = 0; column < count; column++)
+        if (weights[column] != 0)
+          weights[column] =
+              weights[column] / recipe->row_divisors[row] / recipe->column_divisors[first + column];
+    }
+  }
+}
+
 static int64_t matrix_offset(const Recipe *recipe, int64_t matrix) {
   int64_t offset = recipe->offset;
   for (int64_t axis = recipe->batch_axes - 1, rest = matrix; axis >= 0; axis--) {
@@ -92,6 +107,8 @@ static void fill_packed(Context *ctx, const Weight *weight, void *zeroed) {
       pack_nibbles(recipe, (const uint8_t *)source + matrix_offset(recipe, matrix), to);
     else
       pack_matrix(recipe, (size_t)size, source + matrix_offset(recipe, matrix) * size, to);
+    if (recipe->row_divisors)
+      divide_packed(recipe, to);
   }
   blob_free(ctx, transformed);
 }
@@ -105,6 +122,8 @@ static Weight packed_part(Context *ctx, const Weight *weight, int64_t first, int
   const int64_t rows = packed_rows(recipe);
   const int64_t columns = round_up(ceil_div(wanted, rows), recipe->width);
   recipe->offset += first / rows * recipe->column_stride;
+  if (recipe->column_divisors)
+    recipe->column_divisors += first / rows;
   recipe->columns = min64(columns, recipe->columns - first / rows);
   recipe->matrix_count = min64(columns * rows, weight->count - first);
   return (Weight){.dtype = weight->dtype,
@@ -134,7 +153,7 @@ static Buffer *pack_constant(Planner *planner, const Buffer *constant, const Rec
   Weight weight = {.dtype = dtype, .count = count, .description = form, .fill = fill_packed};
   if (!recipe->winograd && !recipe->batch_axes) {
     weight.part = packed_part;
-    weight.packing = recipe->run == recipe->rows && !recipe->has_nibbles
+    weight.packing = recipe->run == recipe->rows && !recipe->has_nibbles && !recipe->row_divisors
                          ? packing_of(planner->ctx, recipe)
                          : NULL;
   }
@@ -258,6 +277,10 @@ static Recipe recipe_for(const Draft *draft, const Factors *factors) {
       .winograd = factors->winograd,
       .has_nibbles = contraction->product.has_nibbles,
   };
+  if (factors->balance && factors->balance->scales_weights) {
+    recipe.row_divisors = factors->balance->channels->data;
+    recipe.column_divisors = factors->balance->columns->data;
+  }
   if (recipe.depth == 1)
     recipe.run = recipe.rows;
   for (int axis = 0; w->strides[axis]; axis++)

@@ -43,7 +43,7 @@ typedef Array(Tile) Tiles;
 // A tile with too few sums to hide the latency keeps several sets of them.
 static int ways_for(const Cpu *cpu, const Product *product, int64_t steps, int64_t sums) {
   enum { MOST_WAYS = 4, STEPS_TO_REPAY_A_WAY = 4 };
-  if (!can_split_sums(product->lanes, product->sum_dtype))
+  if (!can_split_sums(product->lanes, product->sum_dtype) || product->pairs_terms)
     return 1;
   int64_t room = (cpu->registers - product->spare_registers) * 3 / 4;
   int64_t wanted = min64((int64_t)(product->latency / product->cycles), room) / sums;
@@ -57,8 +57,10 @@ static double tile_cycles(const Problem *problem, int64_t rows, int64_t vectors)
   const int together = product_rows(product);
   rows = round_up(rows, together);
   double arithmetic = (double)vectors * ((double)rows * product->cycles + product->decoding);
+  // A term that an instruction broadcasts for itself is half a load.
+  const double x_loads = product->reads_x_in_place ? (double)(rows * vectors) / 2 : (double)rows;
   double loads =
-      (double)((rows + vectors * together) * product->parts) / problem->cpu->loads_per_cycle;
+      (x_loads + (double)(vectors * together)) * product->parts / problem->cpu->loads_per_cycle;
   double streaming = (double)(vectors * product_step_bytes(product)) / L2_BYTES_PER_CYCLE;
   // A tile at the very edge of a limit does not reach it, so each limit weighs a little.
   double step =
@@ -97,7 +99,8 @@ static bool tile_fits(const Problem *problem, int rows, int vectors) {
   // The shorter side stays in registers while the longer one passes through one.
   const int together = product_rows(&problem->product), xs = (int)ceil_div(rows, together);
   const int ws = vectors * together;
-  int registers = xs * ws + (int)min64(xs, ws) + 1 + problem->product.spare_registers;
+  const int operands = problem->product.pairs_terms ? 2 * ws : (int)min64(xs, ws) + 1;
+  int registers = xs * ws + operands + problem->product.spare_registers;
   if (problem->product.has_nibbles) // the words stay for all parts of a step
     registers += vectors;
   int width = vectors * problem->product.lanes;
@@ -188,6 +191,8 @@ static int choose_unroll(const Kernel *kernel) {
   enum { LONG_RUN = 128 };
   const Contraction *contraction = &kernel->as.contraction;
   int64_t run = run_steps(contraction);
+  if (contraction->product.pairs_terms)
+    return PAIRING_PERIOD;
   if (kernel->units.tiles.size == 1 || contraction->ways > 1)
     return contraction->ways;
   // Steps of several terms are long enough as they are.
@@ -251,8 +256,8 @@ void choose_tiles(const Draft *draft, int batch_axes) {
   contraction->vectors = (int)tile.across;
   kernel_set_units(kernel, (Units){kernel->units.outer, best_run, last,
                                    tiling_of_rows(&problem, (int)tile.value)});
-  contraction->rolled =
-      kernel->units.tiles.size > 1 && expression_cycles(draft) >= HEAVY_EPILOGUE_CYCLES;
+  contraction->rolled = contraction->balance || (kernel->units.tiles.size > 1 &&
+                                                 expression_cycles(draft) >= HEAVY_EPILOGUE_CYCLES);
   contraction->uses_halves = draft->planner->cpu->has_half_units && kernel->lanes > 1 &&
                              contraction->product.form == PRODUCT_PLAIN &&
                              contraction->product.sum_dtype == DT_F32;
@@ -264,7 +269,7 @@ void choose_tiles(const Draft *draft, int batch_axes) {
     contraction->ways = 1;
   contraction->unroll = choose_unroll(kernel);
   if (contraction->ways == 1 && contraction->product.form == PRODUCT_PLAIN &&
-      run_steps(contraction) >= 4)
+      !contraction->balance && run_steps(contraction) >= 4)
     contraction->unroll = (int)tuned(&draft->planner->options, KNOB_UNROLL, kernel,
                                      SETTINGS({contraction->unroll, 0}, {1, 0}, {2, 0}, {4, 0}))
                               .value;

@@ -1,0 +1,84 @@
+/* Winograd's inner product: the balancing of rows, their guard, and the direct sum that it falls
+ * back on. A balanced row of `count` terms is followed by its excess and its scale. */
+
+/* Scales a run of a row by its channels' factors. Each lane keeps its own sum of squares. */
+INLINE vf pairing_take(float *y, const float *x, const float *factors, ptrdiff_t count,
+                       vf squares) {
+  const int rest = count % LANES;
+  ROLLED for (ptrdiff_t k = 0; k < count - rest; k += LANES) {
+    const vf terms = vf_load(x + k) * vf_load(factors + k);
+    vf_store(y + k, terms);
+    squares = vf_fma(terms, terms, squares);
+  }
+  if (rest) {
+    const ptrdiff_t k = count - rest;
+    const vf terms = vf_load_first(x + k, rest) * vf_load_first(factors + k, rest);
+    vf_store(y + k, terms);
+    squares = vf_fma(terms, terms, squares);
+  }
+  return squares;
+}
+
+/* Whether a row is finite and of a moderate size, and four lanes or more have 2^-7 of its norm. */
+INLINE int pairing_is_even(vf squares, float total) {
+  const unsigned large = __builtin_ia32_cmpps512_mask(vf_splat(total * 0x1p-14f), squares,
+                                                      1 /* less */, 0xffff, CURRENT_ROUNDING);
+  const unsigned second = large & (large - 1), third = second & (second - 1);
+  return total > 0x1p-80f && total < 0x1p80f && (third & (third - 1));
+}
+
+#define LANE_BEFORE(i) LANES - 1 + i
+
+/* Adds the products of the pairs that end among these terms, the first of which is at `phase`
+ * in its three. */
+INLINE vf pairing_add_excess(vf excess, vf before, vf terms, int phase) {
+  return __builtin_ia32_vfmaddps512_mask3(SHUFFLE(before, terms, LANE_BEFORE), terms, excess,
+                                          (uint16_t)(0x92492 >> phase), CURRENT_ROUNDING);
+}
+
+/* Brings the row's norm near that of the weights' columns, by a power of two. A row that the guard
+ * refuses is left as it is, with a scale of 0. */
+INLINE void pairing_balance(float *y, ptrdiff_t count, vf squares, float wanted_squares) {
+  const float total = vf_fold_add(squares);
+  if (!pairing_is_even(squares, total) || wanted_squares == 0) {
+    y[count] = y[count + 1] = 0;
+    return;
+  }
+  const uint32_t up = (f32_bits(wanted_squares) + (255u << 23) - f32_bits(total)) >> 24 << 23;
+  const vf factor = vf_splat(f32_from_bits(up));
+  const int rest = count % LANES;
+  vf excess = vf_splat(0), before = excess;
+  int phase = 0;
+  ROLLED for (ptrdiff_t k = 0; k < count - rest; k += LANES) {
+    const vf terms = vf_load(y + k) * factor;
+    vf_store(y + k, terms);
+    excess = pairing_add_excess(excess, before, terms, phase);
+    before = terms;
+    phase = phase == 2 ? 0 : phase + 1;
+  }
+  if (rest) {
+    const vf terms = vf_load_first(y + (count - rest), rest) * factor;
+    vf_store(y + (count - rest), terms);
+    excess = pairing_add_excess(excess, before, terms, phase);
+  }
+  y[count] = vf_fold_add(excess);
+  y[count + 1] = f32_from_bits((254u << 23) - up);
+}
+
+#define UNLIKELY(condition) __builtin_expect(condition, 0)
+
+/* One vector of a refused row's sums. Such rows are often mostly zeros, and weights are finite. */
+KERNEL vf pairing_sum_directly(const float *x, ptrdiff_t count, const float *w, ptrdiff_t stride,
+                               vf scales) {
+  vf sums[4] = {0};
+  const ptrdiff_t whole = count - count % LANES;
+  ROLLED for (ptrdiff_t k = 0; k < whole; k += LANES) {
+    if (!vi_fold_or(vf_size(vf_load(x + k))))
+      continue;
+    UNROLLED for (int i = 0; i < LANES; i++) sums[i % 4] =
+        vf_fma(vf_splat(x[k + i]), vf_load(w + (k + i) * stride) * scales, sums[i % 4]);
+  }
+  ROLLED for (ptrdiff_t k = whole; k < count; k++) sums[0] =
+      vf_fma(vf_splat(x[k]), vf_load(w + k * stride) * scales, sums[0]);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}

@@ -1,0 +1,106 @@
+// Winograd's inner product, for CPUs whose adders stand idle beside their multipliers:
+//
+//   x0 w0 + x1 w1 = (x0 + w1) (x1 + w0) - x0 x1 - w0 w1
+//
+// The last two products, the excess, are summed once for each row and once for each column. Of
+// every three terms two are paired so and one is not, which keeps both kinds of unit busy, and
+// takes two thirds of the time.
+//
+// The sums are accurate only if x and w are of one size. So a kernel first balances each row of x
+// into a buffer, by powers of two, and balance.c does the same for the weights. Rows never meet.
+// One that a few terms dominate is refused, and summed directly; runtime/pairing.h has that guard.
+#include "plan/planner.h"
+
+#include <assert.h>
+
+#include "base/integer.h"
+
+enum {
+  CACHE_LINE_FLOATS = 16,
+  ROW_CYCLES = 40,     // to balance a row, besides its terms
+  VECTOR_CYCLES = 6,   // to balance one vector of terms
+  RESTORING_CYCLES = 4 // to take the excess and the scales out of one vector of sums
+};
+
+static int64_t row_count(const Factors *factors) {
+  return layout_count(&factors->x.layout) / factors->columns;
+}
+
+static bool is_one_float_matrix(const Factors *factors) {
+  const Layout *w = &factors->w.layout;
+  return factors->w.buffer->data && factors->w.buffer->dtype == DT_F32 && !factors->winograd &&
+         w->count == 1 && w->modes[0].stride == 0;
+}
+
+static bool has_runs_of_floats(const Factors *factors) {
+  const Layout *depth = &factors->depth;
+  return factors->x.buffer->dtype == DT_F32 && !factors->live_depth.extent && depth->count &&
+         depth->modes[depth->count - 1].stride == 1;
+}
+
+static double balancing_cycles(const Cpu *cpu, const Factors *factors) {
+  const int64_t run = factors->depth.modes[factors->depth.count - 1].extent;
+  const int64_t vectors = layout_count(&factors->depth) / run * ceil_div(run, cpu->lanes);
+  return (double)(row_count(factors) * (ROW_CYCLES + vectors * VECTOR_CYCLES));
+}
+
+// The direct sum wins where it is about as fast.
+static bool pairing_pays(const Cpu *cpu, const Factors *factors) {
+  const int64_t rows = row_count(factors), depth = layout_count(&factors->depth);
+  Product product = product_choose(cpu, DT_F32, DT_F32, DT_F32, true);
+  const double direct = contraction_cycles(cpu, product, rows, depth, factors->columns);
+  product_pair_terms(&product);
+  const double paired = contraction_cycles(cpu, product, rows, depth, factors->columns) +
+                        balancing_cycles(cpu, factors) +
+                        (double)(rows * ceil_div(factors->columns, cpu->lanes) * RESTORING_CYCLES);
+  return paired < 0.95 * direct;
+}
+
+// Returns the balanced rows, which lie an odd number of lines apart so as not to meet in the cache.
+static Access plan_balancing(Planner *planner, const Factors *factors, Stretches live) {
+  const int64_t rows = row_count(factors), depth = layout_count(&factors->depth);
+  const int64_t stride =
+      (ceil_div(depth + CACHE_LINE_FLOATS, CACHE_LINE_FLOATS) | 1) * CACHE_LINE_FLOATS;
+  Access y = new_tensor(planner, DT_F32, checked_mul(planner->ctx, rows, stride));
+  y.layout = (Layout){0};
+  layout_push(&y.layout, rows, stride);
+  layout_push(&y.layout, factors->columns, 0);
+
+  Draft draft = draft_new(planner, KERNEL_BALANCE, "balance",
+                          cuts_new(rows * factors->columns, factors->columns));
+  Kernel *kernel = draft.kernel;
+  const bool admitted = cuts_admit(&draft.cuts, &factors->x.layout);
+  assert(admitted);
+  (void)admitted;
+  draft_output(&draft, (Access){y.buffer, y.layout});
+  draft_live(&draft, live);
+  draft_operand(&draft, "input", factors->x);
+  draft_operand(&draft, "factors", (Access){.buffer = factors->balance->channels});
+  draft_loops(&draft);
+  kernel->rank--; // nothing moves along the columns
+  kernel_set_units(kernel, (Units){0, kernel->rank, kernel->rank, tiling_with_remainder(1, 1)});
+  kernel->as.terms = factors->depth;
+  kernel->operands.items[OPERAND_Y].above = stride - 1;
+  operand_reach(&kernel->operands.items[OPERAND_X], &factors->depth);
+  kernel->operands.items[OPERAND_W].above = depth;
+  kernel->cycles = balancing_cycles(planner->cpu, factors);
+  kernel->description = format(planner->ctx, "balance %s for Winograd's inner product",
+                               shape_string(planner->ctx, &SHAPE(rows, depth)));
+  draft_finish(&draft);
+  return y;
+}
+
+Factors pair_terms(Planner *planner, const Factors *factors, Stretches live) {
+  const PlanOptions *options = &planner->options;
+  Factors paired = *factors;
+  if (!planner->cpu->has_spare_adders || options->no_winograd || options->arena_limit ||
+      !is_one_float_matrix(factors) || !has_runs_of_floats(factors) ||
+      !pairing_pays(planner->cpu, factors))
+    return paired;
+  paired.balance = balance_weights(planner, factors);
+  if (paired.balance) {
+    paired.x = plan_balancing(planner, &paired, live);
+    paired.depth = layout_dense(layout_count(&factors->depth));
+  }
+  return paired;
+}
