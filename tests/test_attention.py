@@ -74,6 +74,26 @@ def outweighed(q, k, v, mask):
     )
 
 
+def chosen_by_products(mask, x, other):
+    """How tf2onnx writes a select."""
+    return tf.cast(mask, tf.float32) * x + tf.cast(~tf.convert_to_tensor(mask), tf.float32) * other
+
+
+def multiplied(q, k, v, mask):
+    weights = tf.nn.softmax(chosen_by_products(mask, scores_of(q, k) / 4, -1e9))
+    return chosen_by_products(mask, weights, 0.0) @ v
+
+
+def multiplied_by_a_constant(q, k, v, mask):
+    return tf.nn.softmax(chosen_by_products(causal(), scores_of(q, k), LOWEST)) @ v
+
+
+def multiplied_then_added(q, k, v, mask):
+    """The two masks differ, and a score of 0 has weight."""
+    scores = scores_of(q, k) * tf.cast(mask, tf.float32)
+    return tf.nn.softmax(scores - np.float32(3) * causal()) @ v
+
+
 FORMS = [
     plain,
     padded,
@@ -85,6 +105,9 @@ FORMS = [
     heads_in_the_batch,
     shared_keys,
     outweighed,
+    multiplied,
+    multiplied_by_a_constant,
+    multiplied_then_added,
 ]
 
 

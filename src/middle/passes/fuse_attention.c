@@ -1,9 +1,12 @@
 // Finds attention, a dot whose left side is the softmax of another dot, and makes it one op whose
 // scores never exist whole.
 //
-// Frameworks differ in what lies between the dots: scales, masks that are added or selected, views
-// that regroup heads, and repairs of rows that are wholly masked. The pass follows the way from the
-// first dot to the second, keeping what it has met in the form that OP_ATTEND takes.
+// Frameworks differ in what lies between the dots: scales, masks that are added, multiplied or
+// selected, views that regroup heads, and repairs of rows that are wholly masked. The pass follows
+// the way from the first dot to the second, keeping what it has met in the form that OP_ATTEND
+// takes.
+#include <string.h>
+
 #include "ir/formula.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
@@ -75,11 +78,78 @@ static bool reorder_axes(Rewriter *r, const Node *transpose, Way *way) {
   return true;
 }
 
+// Masks in floats, which is how converters without a select write one
+
+// A tensor that is `value` where a condition holds, and 0 elsewhere. The condition is a new node.
+typedef struct {
+  Node *condition;
+  bool is_negated;
+  double value;
+} Indicator;
+
+static bool is_known(const Node *node) {
+  return node && node->op == OP_CONST && !node->trained_from;
+}
+
+static bool constant_indicator(Rewriter *r, const Node *constant, Indicator *found) {
+  const float *values = constant->as.data;
+  float value = 0;
+  for (int64_t i = 0; i < node_count(constant); i++) {
+    if (values[i] != 0 && value != 0 && values[i] != value)
+      return false;
+    value = values[i] != 0 ? values[i] : value;
+  }
+  *found = (Indicator){is(r->b, new_value(r, constant), 0), true, value};
+  return isfinite(value);
+}
+
+static bool find_indicator(Rewriter *r, const Node *node, int steps, Indicator *found) {
+  if (!node->operand_count || steps++ == LONGEST_WAY)
+    return is_known(node) && constant_indicator(r, node, found);
+  const Node *x = node->operands[0];
+  switch (node->op) {
+  case OP_CONVERT:
+    *found = (Indicator){new_value(r, x->op == OP_NOT ? x->operands[0] : x), x->op == OP_NOT, 1};
+    return x->dtype == DT_BOOL;
+  case OP_BROADCAST:
+  case OP_RESHAPE:
+  case OP_TRANSPOSE:
+    if (!find_indicator(r, x, steps, found))
+      return false;
+    found->condition =
+        ir_node(r->b, node->op, DT_BOOL, &node->shape, &found->condition, 1, node->as);
+    return true;
+  case OP_MUL: {
+    const int side = node_splat(x) != NULL;
+    const Node *factor = node_splat(node->operands[!side]);
+    if (!is_known(factor) || !find_indicator(r, node->operands[side], steps, found))
+      return false;
+    found->value *= element_as_double(DT_F32, factor->as.data, 0);
+    return isfinite((float)found->value);
+  }
+  default:
+    return false;
+  }
+}
+
+// The builder does not share large constants.
+static bool is_same_mask(const Node *a, const Node *b) {
+  if (a == b || !b || !shape_equal(&a->shape, &b->shape))
+    return a == b;
+  a = unbroadcast(a);
+  b = unbroadcast(b);
+  return is_known(a) && is_known(b) && shape_equal(&a->shape, &b->shape) &&
+         !memcmp(a->as.data, b->as.data, (size_t)node_count(a));
+}
+
+static Node *where_it_is(Builder *b, const Indicator *indicator, bool is_zero) {
+  return indicator->is_negated == is_zero ? indicator->condition
+                                          : opposite(b, indicator->condition);
+}
+
 // Scores
 
 static bool scale_scores(Rewriter *r, Op op, Node *factor, Way *way) {
-  if (!factor)
-    return false;
   way->scale = ir_binary(r->b, op, way->scale, factor);
   if (way->visible)
     way->hidden = ir_binary(r->b, op, way->hidden, factor);
@@ -88,25 +158,54 @@ static bool scale_scores(Rewriter *r, Op op, Node *factor, Way *way) {
   return true;
 }
 
-static bool follow_arithmetic(Rewriter *r, const Node *node, int steps, Way *way) {
-  const bool commutes = node->op == OP_ADD || node->op == OP_MUL;
-  for (int side = 0; side <= commutes; side++) {
-    if (!follow(r, node->operands[side], 1, steps, way) || way->softmax_axis)
-      continue;
-    if (node->op == OP_MUL || node->op == OP_DIV)
-      return scale_scores(r, node->op, new_scalar(r, node->operands[!side]), way);
-    Node *term = new_operand(r, node, !side);
-    term = node->op == OP_SUB ? negated(r->b, term) : term;
-    way->bias = way->bias ? ir_add(r->b, way->bias, term) : term;
-    return true;
-  }
-  return false;
+static bool hides_wholly(const Way *way) {
+  return !way->bias && is_known(way->hidden) &&
+         element_as_double(DT_F32, way->hidden->as.data, 0) <= HIDING_SCORE;
 }
 
-static bool hides_wholly(const Way *way) {
-  const Node *hidden = way->hidden;
-  return !way->bias && hidden->op == OP_CONST && !hidden->trained_from &&
-         element_as_double(DT_F32, hidden->as.data, 0) <= HIDING_SCORE;
+// What is not visible becomes `hidden`, a scalar.
+static bool hide(Rewriter *r, Node *visible, Node *hidden, Way *way) {
+  if (way->softmax_axis) {
+    way->zeroes_hidden = true;
+    return is_same_mask(visible, way->visible) && hides_wholly(way) && node_is_all(hidden, 0);
+  }
+  if (way->visible && way->hidden != hidden)
+    return false;
+  way->visible = way->visible ? both(r->b, way->visible, visible) : visible;
+  way->hidden = hidden;
+  way->bias = way->bias ? masked(r->b, visible, way->bias) : NULL;
+  return true;
+}
+
+static bool multiply(Rewriter *r, Op op, const Node *factor, Way *way) {
+  Indicator mask;
+  if (node_splat(factor))
+    return !way->softmax_axis && scale_scores(r, op, new_scalar(r, factor), way);
+  return op == OP_MUL && find_indicator(r, factor, 0, &mask) && mask.value == 1 &&
+         hide(r, where_it_is(r->b, &mask, false), ir_float(r->b, DT_F32, 0), way);
+}
+
+static bool add(Rewriter *r, Op op, const Node *addend, Way *way) {
+  Indicator mask;
+  const bool is_mask = way->visible && find_indicator(r, addend, 0, &mask);
+  if (way->softmax_axis)
+    return is_mask && mask.value == 0;
+  if (is_mask && is_same_mask(where_it_is(r->b, &mask, true), way->visible)) {
+    way->hidden = ir_with(r->b, op, way->hidden, mask.value);
+    return true;
+  }
+  Node *term = op == OP_SUB ? negated(r->b, new_value(r, addend)) : new_value(r, addend);
+  way->bias = way->bias ? ir_add(r->b, way->bias, term) : term;
+  return true;
+}
+
+static bool follow_arithmetic(Rewriter *r, const Node *node, int steps, Way *way) {
+  const bool commutes = node->op == OP_ADD || node->op == OP_MUL;
+  for (int side = 0; side <= commutes; side++)
+    if (follow(r, node->operands[side], 1, steps, way))
+      return (node->op == OP_MUL || node->op == OP_DIV ? multiply : add)(
+          r, node->op, node->operands[!side], way);
+  return false;
 }
 
 static bool follow_select(Rewriter *r, const Node *node, int steps, Way *way) {
@@ -122,18 +221,7 @@ static bool follow_select(Rewriter *r, const Node *node, int steps, Way *way) {
     return way->softmax_axis && node_is_all(other, 0);
   }
   Node *visible = new_value(r, condition);
-  visible = kept == 1 ? visible : opposite(r->b, visible);
-  if (way->softmax_axis) {
-    way->zeroes_hidden = true;
-    return visible == way->visible && hides_wholly(way) && node_is_all(other, 0);
-  }
-  Node *hidden = new_scalar(r, other);
-  if (way->visible && way->hidden != hidden)
-    return false;
-  way->visible = way->visible ? both(r->b, way->visible, visible) : visible;
-  way->hidden = hidden;
-  way->bias = way->bias ? masked(r->b, visible, way->bias) : NULL;
-  return true;
+  return hide(r, kept == 1 ? visible : opposite(r->b, visible), new_scalar(r, other), way);
 }
 
 // The softmax
