@@ -1,4 +1,4 @@
-"""Instructions, flash, RAM and stack of int8 models on Cortex-M: `python -m bench.firmware`.
+"""Instructions, flash, RAM and stack of integer models on Cortex-M: `python -m bench.firmware`.
 
 QEMU counts instructions, not cycles, so the figures are the same on any machine under any load.
 """
@@ -9,6 +9,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -20,6 +21,7 @@ from bench.tools import EngineError, execute
 BOARD = ROOT / "examples" / "firmware"
 MACHINES = {"cortex-m4": "mps2-an386", "cortex-m7": "mps2-an500", "cortex-m55": "mps3-an547"}
 GCC = "arm-none-eabi-gcc"
+ALIGNED = "-mno-unaligned-access"  # with it, the board traps any other
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,16 @@ class Measurement:
     steps: int  # by which the output is off
 
 
-def reference_run(model: Path) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+def reference_run(model: Path) -> tuple[NDArray[Any], NDArray[Any]]:
     """A seeded input, and what LiteRT's reference kernels make of it."""
     lite = Interpreter(str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
     lite.allocate_tensors()
     ports = [*lite.get_input_details(), *lite.get_output_details()]
-    if [port["dtype"] for port in ports] != [np.int8, np.int8]:
-        raise EngineError(f"{model} needs one int8 input and one int8 output")
-    noise = np.random.default_rng(0).normal(ports[0]["quantization"][1], 20, ports[0]["shape"])
-    x = np.clip(noise, -128, 127).astype(np.int8)
+    if [np.issubdtype(port["dtype"], np.integer) for port in ports] != [True, True]:
+        raise EngineError(f"{model} needs one input and one output, both of integers")
+    limits, zero = np.iinfo(ports[0]["dtype"]), ports[0]["quantization"][1]
+    noise = np.random.default_rng(0).normal(zero, 20 << limits.bits - 8, ports[0]["shape"])
+    x = np.clip(noise, limits.min, limits.max).astype(limits.dtype)
     lite.set_tensor(ports[0]["index"], x)
     lite.invoke()
     return x.ravel(), lite.get_tensor(ports[1]["index"]).ravel()
@@ -56,9 +59,12 @@ def measure(ingot: Path, model: Path, cpu: str, flags: list[str], folder: Path) 
     )
     (folder / "input.h").write_text(
         f"{places}#define OUTPUT_COUNT {expected.size}\n"
-        f"static const int8_t sample[] = {{{','.join(map(str, x))}}};\n"
+        f"typedef {x.dtype}_t input_type;\ntypedef {expected.dtype}_t output_type;\n"
+        f"static const input_type sample[] = {{{','.join(map(str, x))}}};\n"
     )
     core = [f"-mcpu={cpu}", "-mthumb", "-mfloat-abi=hard", "-O2", "-ffreestanding"]
+    if any(ALIGNED in flag for flag in flags):
+        core.append(ALIGNED)
     sources = [ROOT / "bench" / "native" / "firmware.c", BOARD / "board.c", folder / "model.o"]
     linking = ["-nostdlib", "-T", BOARD / "board.ld", "-lgcc", "-o", folder / "firmware"]
     execute(GCC, *core, "-I", BOARD, "-I", folder, *sources, *linking)
@@ -67,7 +73,7 @@ def measure(ingot: Path, model: Path, cpu: str, flags: list[str], folder: Path) 
     instructions, stack, *output = map(int, run.stderr.splitlines()[-1].split())
     sizes = execute("arm-none-eabi-size", folder / "model.o").stdout.splitlines()[1].split()
     arena = re.findall(r"MODEL_ARENA_BYTES (\d+)", header)[0]
-    ram = int(arena) + (0 if offsets else x.size + expected.size)
+    ram = int(arena) + (0 if offsets else x.nbytes + expected.nbytes)
     steps = int(np.abs(np.array(output) - expected).max())
     return Measurement(instructions, int(sizes[0]) + int(sizes[1]), ram, stack, steps)
 

@@ -36,33 +36,74 @@ INLINE vi vi_dot_mixed_quads(vi x, vi w, vi sum) {
   return dot_split_bytes(even, odd, w, sum);
 }
 
-#define SPLIT_NEXT_WORD(extend, from, even, odd)                                                   \
-  "ldr %[" #odd "], [%[" #from "]], #4\n\t" extend " %[" #even "], %[" #odd "]\n\t" extend         \
-  " %[" #odd "], %[" #odd "], ror #8\n\t"
+#define NEXT_WORD(from, to) "ldr %[" #to "], [%[" #from "]], #4\n\t"
 
-#define ADD_WORD(sum, x_even, x_odd)                                                               \
-  "smlad %[" #sum "], %[" #x_even "], %[e], %[" #sum "]\n\t"                                       \
-  "smlad %[" #sum "], %[" #x_odd "], %[o], %[" #sum "]\n\t"
+#define SPLIT(extend, even, odd)                                                                   \
+  extend " %[" #even "], %[" #odd "]\n\t" extend " %[" #odd "], %[" #odd "], ror #8\n\t"
 
-#define ADD_COLUMN(upper, lower)                                                                   \
-  SPLIT_NEXT_WORD("sxtb16", w, e, o) ADD_WORD(upper, e0, o0) ADD_WORD(lower, e1, o1)
+#define ADD_PAIR(sum, x, w) "smlad %[" #sum "], %[" #x "], %[" #w "], %[" #sum "]\n\t"
 
-#define ONE_WORD(extend)                                                                           \
-  SPLIT_NEXT_WORD(extend, x0, e0, o0)                                                              \
-  SPLIT_NEXT_WORD(extend, x1, e1, o1) ADD_COLUMN(a, c) ADD_COLUMN(b, d)
+#define NEXT_ROWS(extend)                                                                          \
+  NEXT_WORD(x0, o0) NEXT_WORD(x1, o1) SPLIT(extend, e0, o0) SPLIT(extend, e1, o1)
+
+#define ADD_COLUMN(load, upper, lower)                                                             \
+  load SPLIT("sxtb16", e, o) ADD_PAIR(upper, e0, e) ADD_PAIR(upper, o0, o) ADD_PAIR(lower, e1, e)  \
+      ADD_PAIR(lower, o1, o)
+
+#define FOUR_BYTES(extend)                                                                         \
+  NEXT_ROWS(extend) ADD_COLUMN(NEXT_WORD(w, o), a, c) ADD_COLUMN(NEXT_WORD(w, o), b, d)
+
+/* As vi_nibbles_of_bytes() makes them. */
+#define HIGH_NIBBLES "and %[o], %[o], #0xf0f0f0f0\n\t"
+#define LOW_NIBBLES(offset) "ldr %[o], [%[w], #" #offset "]\n\tlsl %[o], %[o], #4\n\t" HIGH_NIBBLES
+
+#define EIGHT_NIBBLES(extend)                                                                      \
+  NEXT_ROWS(extend)                                                                                \
+  ADD_COLUMN(LOW_NIBBLES(0), a, c)                                                                 \
+  ADD_COLUMN(LOW_NIBBLES(4), b, d) NEXT_ROWS(extend)                                               \
+      ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, a, c)                                               \
+          ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, b, d)
+
+/* A word of these weights is two terms of both columns, so it splits into the columns. */
+#define TWO_HALFWORDS                                                                              \
+  NEXT_WORD(x0, e0)                                                                                \
+  NEXT_WORD(x1, e1)                                                                                \
+  NEXT_WORD(w, o) SPLIT("sxtb16", e, o) ADD_PAIR(a, e0, e) ADD_PAIR(b, e0, o) ADD_PAIR(c, e1, e)   \
+      ADD_PAIR(d, e1, o)
+
+/* The same in C, for one row and one column. */
+INLINE vi dot_word(const void *x, int is_signed, vi w, vi sum) {
+  const vi word = vi_load_terms(x);
+  return is_signed ? vi_dot_quads(word, w, sum) : vi_dot_mixed_quads(word, w, sum);
+}
+
+INLINE vi four_bytes(const void *x, int is_signed, const int8_t *w, int column, vi sum) {
+  return dot_word(x, is_signed, vi_load_terms(w + 4 * column), sum);
+}
+
+INLINE vi eight_nibbles(const void *x, int is_signed, const int32_t *w, int column, vi sum) {
+  sum = dot_word(x, is_signed, vi_nibbles_of_bytes(w[column], 0), sum);
+  return dot_word((const char *)x + 4, is_signed, vi_nibbles_of_bytes(w[column], 1), sum);
+}
+
+INLINE vi four_halfwords(const int16_t *x, int is_signed, const int8_t *w, int column, vi sum) {
+  (void)is_signed;
+  w += column;
+  return vi_add(sum, x[0] * w[0] + x[1] * w[2] + x[2] * w[4] + x[3] * w[6]);
+}
 
 /* Not .rept: C compilers judge the reach of branches by the lines of the text. */
 #define TIMES_1(text) text
 #define TIMES_2(text) text text
 #define TIMES_4(text) text text text text
 
-/* Adds words of two rows, times two columns, and moves the three pointers past them. It takes 13
+/* Adds terms of two rows, times two columns, and moves the three pointers past them. It takes 13
  * registers, which no C compiler manages by itself. */
 #if defined(__ARM_FEATURE_UNALIGNED) && defined(__OPTIMIZE__)
-#define SUM_SQUARE(extend, dot, TIMES, s00, s01, s10, s11, upper, lower, panel)                    \
+#define SUM_SQUARE(text, dot, is_signed, terms, TIMES, s00, s01, s10, s11, upper, lower, panel)    \
   do {                                                                                             \
     int32_t e0_, o0_, e1_, o1_, e_, o_;                                                            \
-    __asm__(TIMES(ONE_WORD(extend))                                                                \
+    __asm__(TIMES(text)                                                                            \
             : [a] "+r"(s00), [b] "+r"(s01), [c] "+r"(s10), [d] "+r"(s11), [x0] "+r"(upper),        \
               [x1] "+r"(lower), [w] "+r"(panel), [e0] "=&r"(e0_), [o0] "=&r"(o0_),                 \
               [e1] "=&r"(e1_), [o1] "=&r"(o1_), [e] "=&r"(e_), [o] "=&r"(o_)                       \
@@ -70,17 +111,22 @@ INLINE vi vi_dot_mixed_quads(vi x, vi w, vi sum) {
             : "memory");                                                                           \
   } while (0)
 #else
-#define SUM_SQUARE(extend, dot, TIMES, s00, s01, s10, s11, upper, lower, panel)                    \
-  for (int word = 0; word < 0 TIMES(+1); word++, upper += 4, lower += 4, panel += 8) {             \
-    s00 = dot(vi_load_terms(upper), vi_load_terms(panel), s00);                                    \
-    s01 = dot(vi_load_terms(upper), vi_load_terms(panel + 4), s01);                                \
-    s10 = dot(vi_load_terms(lower), vi_load_terms(panel), s10);                                    \
-    s11 = dot(vi_load_terms(lower), vi_load_terms(panel + 4), s11);                                \
+#define SUM_SQUARE(text, dot, is_signed, terms, TIMES, s00, s01, s10, s11, upper, lower, panel)    \
+  for (int copy = 0; copy < 0 TIMES(+1);                                                           \
+       copy++, upper += terms, lower += terms, panel += 8 / sizeof *panel) {                       \
+    s00 = dot(upper, is_signed, panel, 0, s00);                                                    \
+    s01 = dot(upper, is_signed, panel, 1, s01);                                                    \
+    s10 = dot(lower, is_signed, panel, 0, s10);                                                    \
+    s11 = dot(lower, is_signed, panel, 1, s11);                                                    \
   }
 #endif
 
-#define SUM_SQUARE_I8(...) SUM_SQUARE("sxtb16", vi_dot_quads, __VA_ARGS__)
-#define SUM_SQUARE_U8(...) SUM_SQUARE("uxtb16", vi_dot_mixed_quads, __VA_ARGS__)
+#define SUM_SQUARE_I8(...) SUM_SQUARE(FOUR_BYTES("sxtb16"), four_bytes, 1, 4, __VA_ARGS__)
+#define SUM_SQUARE_U8(...) SUM_SQUARE(FOUR_BYTES("uxtb16"), four_bytes, 0, 4, __VA_ARGS__)
+#define SUM_SQUARE_I8_I4(...) SUM_SQUARE(EIGHT_NIBBLES("sxtb16"), eight_nibbles, 1, 8, __VA_ARGS__)
+#define SUM_SQUARE_U8_I4(...) SUM_SQUARE(EIGHT_NIBBLES("uxtb16"), eight_nibbles, 0, 8, __VA_ARGS__)
+#define SUM_SQUARE_I16(...)                                                                        \
+  SUM_SQUARE(TWO_HALFWORDS TWO_HALFWORDS, four_halfwords, 1, 4, __VA_ARGS__)
 
 /* GCC would regroup a chain of these, into more instructions and registers. */
 INLINE vi vi_accumulate(vi sum, vi a, vi b) {

@@ -119,37 +119,62 @@ INLINE vi lanes_together(lane_sums s) {
   return v;
 }
 
-#define ACROSS_COLUMN(sum, bits)                                                                   \
-  "vldrb.s" #bits " q1, [%[w]], #128 / " #bits "\n\tvmladava.s" #bits " %[" #sum "], q0, q1\n\t"
+#define LOAD_WEIGHTS(bits) "vldrb.s" #bits " q1, [%[w]], #128 / " #bits "\n\t"
+#define ADD_ACROSS(sum, bits) "vmladava.s" #bits " %[" #sum "], q0, q1\n\t"
+
+#define TWO_COLUMNS(first, second, bits)                                                           \
+  LOAD_WEIGHTS(bits) ADD_ACROSS(first, bits) LOAD_WEIGHTS(bits) ADD_ACROSS(second, bits)
+
+/* The low half of each byte is the first column's, and the high half the second's. */
+#define TWO_COLUMNS_OF_NIBBLES(first, second, bits)                                                \
+  LOAD_WEIGHTS(bits)                                                                               \
+  "vshr.s" #bits " q2, q1, #4\n\tvmladava.s" #bits " %[" #second "], q0, q2\n\t"                   \
+  "vshl.i" #bits " q1, q1, #" #bits " - 4\n\tvshr.s" #bits " q1, q1, #" #bits                      \
+  " - 4\n\t" ADD_ACROSS(first, bits)
 
 /* Adds a run of `terms` at x, times four columns of weights at w, in elements of so many bits.
  * The loop predicates its last turn, so nothing is read past the run. Returns the next weights. */
-#define SUM_ACROSS(bits, load_x)                                                                   \
+#define SUM_ACROSS(bits, load_x, columns)                                                          \
   __asm__("dlstp." #bits " lr, %[terms]\n"                                                         \
-          "1:\t" load_x "\n\t" ACROSS_COLUMN(a, bits) ACROSS_COLUMN(b, bits)                       \
-              ACROSS_COLUMN(c, bits) ACROSS_COLUMN(d, bits) "letp lr, 1b"                          \
+          "1:\t" load_x "\n\t" columns(a, b, bits) columns(c, d, bits) "letp lr, 1b"               \
           : [a] "+Te"(s->lane[0]), [b] "+Te"(s->lane[1]), [c] "+Te"(s->lane[2]),                   \
             [d] "+Te"(s->lane[3]), [x] "+l"(x), [w] "+l"(w)                                        \
           : [terms] "r"(terms)                                                                     \
-          : "q0", "q1", "lr", "memory");                                                           \
+          : "q0", "q1", "q2", "lr", "memory");                                                     \
   return w
 
 INLINE const int8_t *across_16_i8(lane_sums *s, const int8_t *x, const int8_t *w, int terms) {
-  SUM_ACROSS(8, "vldrb.s8 q0, [%[x]], #16");
+  SUM_ACROSS(8, "vldrb.s8 q0, [%[x]], #16", TWO_COLUMNS);
 }
 
 INLINE const int8_t *across_8_i8(lane_sums *s, const int8_t *x, const int8_t *w, int terms) {
-  SUM_ACROSS(16, "vldrb.s16 q0, [%[x]], #8");
+  SUM_ACROSS(16, "vldrb.s16 q0, [%[x]], #8", TWO_COLUMNS);
 }
 
 INLINE const int8_t *across_4_i8(lane_sums *s, const int8_t *x, const int8_t *w, int terms) {
-  SUM_ACROSS(32, "vldrb.s32 q0, [%[x]], #4");
+  SUM_ACROSS(32, "vldrb.s32 q0, [%[x]], #4", TWO_COLUMNS);
 }
 
 INLINE const int8_t *across_8_u8(lane_sums *s, const uint8_t *x, const int8_t *w, int terms) {
-  SUM_ACROSS(16, "vldrb.u16 q0, [%[x]], #8");
+  SUM_ACROSS(16, "vldrb.u16 q0, [%[x]], #8", TWO_COLUMNS);
 }
 
 INLINE const int8_t *across_8_i16(lane_sums *s, const int16_t *x, const int8_t *w, int terms) {
-  SUM_ACROSS(16, "vldrh.s16 q0, [%[x]], #16");
+  SUM_ACROSS(16, "vldrh.s16 q0, [%[x]], #16", TWO_COLUMNS);
+}
+
+INLINE const int32_t *across_16_i8_i4(lane_sums *s, const int8_t *x, const int32_t *w, int terms) {
+  SUM_ACROSS(8, "vldrb.s8 q0, [%[x]], #16", TWO_COLUMNS_OF_NIBBLES);
+}
+
+INLINE const int32_t *across_8_i8_i4(lane_sums *s, const int8_t *x, const int32_t *w, int terms) {
+  SUM_ACROSS(16, "vldrb.s16 q0, [%[x]], #8", TWO_COLUMNS_OF_NIBBLES);
+}
+
+INLINE const int32_t *across_8_u8_i4(lane_sums *s, const uint8_t *x, const int32_t *w, int terms) {
+  SUM_ACROSS(16, "vldrb.u16 q0, [%[x]], #8", TWO_COLUMNS_OF_NIBBLES);
+}
+
+INLINE const int32_t *across_8_i16_i4(lane_sums *s, const int16_t *x, const int32_t *w, int terms) {
+  SUM_ACROSS(16, "vldrh.s16 q0, [%[x]], #16", TWO_COLUMNS_OF_NIBBLES);
 }

@@ -1,5 +1,5 @@
 // Runs a model once under QEMU, where SysTick counts instructions. Prints that count, the bytes of
-// stack that the run took, and its int8 outputs.
+// stack that the run took, and its outputs.
 #include "board.h"
 #include "input.h"
 #include "model.h"
@@ -11,10 +11,11 @@ enum { MOST_TICKS = 0xffffff, PAINT = 0x5a17c3e9, KNOWN_TURNS = 500000 };
 static _Alignas(MODEL_ARENA_ALIGN) unsigned char arena[MODEL_ARENA_BYTES + 1];
 
 #ifdef INPUT_OFFSET
-static int8_t *const input = (int8_t *)arena + INPUT_OFFSET, *const output =
-                                                                 (int8_t *)arena + OUTPUT_OFFSET;
+static input_type *const input = (void *)(arena + INPUT_OFFSET);
+static output_type *const output = (void *)(arena + OUTPUT_OFFSET);
 #else
-static int8_t input[sizeof sample], output[OUTPUT_COUNT];
+static input_type input[sizeof sample / sizeof *sample];
+static output_type output[OUTPUT_COUNT];
 #endif
 
 static uint32_t ticks_since(uint32_t start) { return (start - SYSTICK->count) & MOST_TICKS; }
@@ -31,7 +32,7 @@ static void report(int32_t number) {
 }
 
 int main(void) {
-  for (size_t i = 0; i < sizeof sample; i++)
+  for (size_t i = 0; i < sizeof sample / sizeof *sample; i++)
     input[i] = sample[i];
   SYSTICK->reload = MOST_TICKS;
   SYSTICK->control = 5; // on, and by the processor's clock

@@ -68,6 +68,9 @@ void reset(void) {
 #ifdef __ARM_FP
   COPROCESSORS |= 0xf << 20; // turns on the float unit, and Helium
 #endif
+#ifndef __ARM_FEATURE_UNALIGNED
+  CONFIGURATION |= 1 << 3; // traps what -mno-unaligned-access rules out
+#endif
 #ifdef __ARM_FEATURE_MVE
   CONFIGURATION |= 1 << 19; // lets loops run without their branches
 #endif

@@ -162,6 +162,9 @@ def layers(g, dtype):
         narrow = {"quantizedBiasType": 2}
         layer("CONV_2D", "Conv2D", (9, 3, 2, 6), strides(1, 1, SAME) | narrow, bias_type="int32")
         layer("FULLY_CONNECTED", "FullyConnected", (70, 6), narrow, bias_type="int32")
+        deep = g.input(dtype, (1, 4, 5, 200), *coding(g, dtype, 1))  # its sums could pass 2^31
+        inputs = [deep, *parameters(g, deep, (5, 3, 3, 200))]
+        g.case("CONV_2D", inputs, "Conv2D", like(g, dtype, 40), **strides(1, 1, SAME))
     if dtype == "int8":
         layer("CONV_2D", "Conv2D", (8, 3, 3, 6), strides(1, 1, SAME), kind="int4")
         layer("FULLY_CONNECTED", "FullyConnected", (70, 6), {}, kind="int4")

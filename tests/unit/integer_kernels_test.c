@@ -12,7 +12,7 @@
 #include "passes/passes.h"
 #include "toolchain/build.h"
 
-enum { CASES = 20, FLOAT_CASES = 4, PACKED_CASES = 11 };
+enum { CASES = 20, FLOAT_CASES = 4, PACKED_CASES = 12 };
 
 // Extremes are common, since they are what saturates or overflows.
 static Node *random_constant(Fixture *f, DType dtype, Shape shape, int64_t low, int64_t high) {
@@ -100,7 +100,8 @@ static Node *random_blockwise_sums(Fixture *f, Node *x, int64_t blocks, int inde
 static Node *random_packed_sums(Fixture *f, int index) {
   Builder *b = f->b;
   const int64_t blocks = pick(f, 2, 4), depth = blocks * pick(f, 16, 40), outputs = pick(f, 33, 70);
-  const DType x_dtype = index % 4 < 2 ? DT_I8 : DT_U8, half = index == 3 ? DT_BF16 : DT_F16;
+  const DType x_dtype = index == 10 ? DT_I16 : index % 4 < 2 ? DT_I8 : DT_U8;
+  const DType half = index == 3 ? DT_BF16 : DT_F16;
   if (index == 0) {
     Node *filter = random_constant(f, DT_I8, SHAPE(3, 3, 7, outputs), -8, 7);
     return ir_conv(b, quantized_input(f, x_dtype, SHAPE(1, 6, 7, 7)), filter,
@@ -110,9 +111,9 @@ static Node *random_packed_sums(Fixture *f, int index) {
   Node *w = random_constant(f, DT_I8, SHAPE(depth, outputs), -8, 7), *y;
   if (index == 1)
     y = ir_dot(b, ir_convert(b, x, DT_F32), ir_convert(b, w, DT_F32), DT_F32);
-  else if (index == 2)
+  else if (index == 2 || index == 10)
     y = ir_dot(b, x, w, DT_I32);
-  else if (index == 3 || index == PACKED_CASES - 1)
+  else if (index == 3 || index == 11)
     y = ir_dot(b, ir_convert(b, x, half), random_constant(f, half, w->shape, -99, 99), DT_F32);
   else
     y = random_blockwise_sums(f, x, blocks, index);
@@ -164,13 +165,24 @@ static void run_command(Context *ctx, const char *command, Strings more) {
   assert_true(result.succeeded);
 }
 
-static void check(Fixture *f, const char *triple, const char *cpu, const char *compiler,
-                  const char *runner) {
+// Several entries have their weights laid out for sharing.
+static Module *with_entries(Program *program, int count) {
+  Module *module = module_of(program);
+  if (count == 1)
+    return module;
+  module->entries.items[0].key = "first";
+  PUSH(program->ctx, &module->entries, (Entry){.key = "second", .program = program});
+  module_link(module);
+  return module;
+}
+
+static void check_entries(Fixture *f, const char *triple, const char *cpu, const char *compiler,
+                          const char *runner, int entries) {
   Context *ctx = f->ctx;
   const Target *target = target_resolve(ctx, triple, cpu);
   const char *folder = temporary_folder(ctx).path, *program = path_join(ctx, folder, "test");
   BuildOptions options = {.name = "model"};
-  Unit *unit = unit_build(ctx, target, module_of(random_program(f, target)), &options);
+  Unit *unit = unit_build(ctx, target, with_entries(random_program(f, target), entries), &options);
   Delivery delivery = {.ctx = ctx};
   const char *header = emit_header(unit, ""), *test = path_join(ctx, folder, "test.c");
   UnitPaths paths = {.source = path_join(ctx, folder, "model.c")};
@@ -183,6 +195,11 @@ static void check(Fixture *f, const char *triple, const char *cpu, const char *c
   if (!*runner && !cpu_runs_here(target->cpus.items[0]))
     skip(); // it compiled, but this CPU cannot run it
   run_command(ctx, runner, (Strings){(const char *[]){program}, 1, 1});
+}
+
+static void check(Fixture *f, const char *triple, const char *cpu, const char *compiler,
+                  const char *runner) {
+  check_entries(f, triple, cpu, compiler, runner, 1);
 }
 
 #define AARCH64 "aarch64-linux-gnu"
@@ -225,22 +242,28 @@ static void test_avx512_reads_quads(void **state) {
 #endif
 
 // On an M55's board, with a C library that only the slow tests install.
-static void check_cortex_m(Fixture *f, const char *cpu, const char *flags) {
+static void check_cortex_m(Fixture *f, const char *cpu, const char *flags, int entries) {
   if (!getenv("INGOT_SLOW"))
     skip();
-  check(f, "arm-none-eabihf", cpu,
-        format(f->ctx,
-               "arm-none-eabi-gcc -mcpu=%s -mfloat-abi=hard %s @" TARGETS_FOLDER
-               "/newlib.flags " TARGETS_FOLDER "/newlib_reset.c",
-               cpu, flags),
-        TARGETS_FOLDER "/cortex_m55.sh");
+  check_entries(f, "arm-none-eabihf", cpu,
+                format(f->ctx,
+                       "arm-none-eabi-gcc -mcpu=%s -mfloat-abi=hard %s @" TARGETS_FOLDER
+                       "/newlib.flags " TARGETS_FOLDER "/newlib_reset.c",
+                       cpu, flags),
+                TARGETS_FOLDER "/cortex_m55.sh", entries);
 }
 
-static void test_cortex_m4(void **state) { check_cortex_m(*state, "cortex-m4", ""); }
+static void test_cortex_m4(void **state) { check_cortex_m(*state, "cortex-m4", "", 1); }
 static void test_cortex_m4_aligned(void **state) {
-  check_cortex_m(*state, "cortex-m4", "-mno-unaligned-access");
+  check_cortex_m(*state, "cortex-m4", "-mno-unaligned-access", 1);
 }
-static void test_helium(void **state) { check_cortex_m(*state, "cortex-m55", ""); }
+static void test_helium(void **state) { check_cortex_m(*state, "cortex-m55", "", 1); }
+
+static void test_cortex_m_entries(void **state) {
+  check_cortex_m(*state, "cortex-m4", "", 2);
+  restart(*state);
+  check_cortex_m(*state, "cortex-m55", "", 2);
+}
 
 static void test_rvv(void **state) {
   if (!getenv("INGOT_SLOW"))
@@ -270,6 +293,7 @@ int main(int argc, char **argv) {
       IR_TEST(test_cortex_m4),
       IR_TEST(test_cortex_m4_aligned),
       IR_TEST(test_helium),
+      IR_TEST(test_cortex_m_entries),
       IR_TEST(test_rvv),
       IR_TEST(test_vnni_logic),
 #ifdef __x86_64__

@@ -1,6 +1,7 @@
 // Every integer form is exact. x86's vpmaddubsw is therefore not among them: it saturates.
 #include "plan/product.h"
 
+#include "base/integer.h"
 #include "target/lanes.h"
 
 // The x that each form's instruction takes, its depth, and what it costs in vector operations.
@@ -121,16 +122,21 @@ static int terms_across(DType x_dtype, int64_t run) {
   return x_dtype != DT_I8 ? 8 : run <= 4 ? 4 : run <= 8 ? 8 : 16;
 }
 
+static bool suits_squares(const Product *product, int64_t rows, int64_t run) {
+  const bool is_halfwords = product->x_dtype == DT_I16 && product->w_dtype == DT_I8;
+  return (product->form != PRODUCT_PLAIN || is_halfwords) && rows > 1 &&
+         run >= max64(product->depth, 4);
+}
+
 void product_take_runs(Product *product, const Cpu *cpu, int64_t rows, int64_t run) {
-  if (product->sum_dtype != DT_I32 || product->w_dtype != DT_I8)
+  if (product->sum_dtype != DT_I32 || (product->w_dtype != DT_I8 && !product->has_nibbles))
     return;
-  if (cpu->isa == ISA_ARM_DSP && product->form != PRODUCT_PLAIN && rows > 1 &&
-      run >= product->depth) {
+  if (cpu->isa == ISA_ARM_DSP && suits_squares(product, rows, run)) {
     product->tile_side = 2;
   } else if (cpu->isa == ISA_HELIUM && run > 1 &&
              (are_bytes(product->x_dtype, DT_I8) || product->x_dtype == DT_I16)) {
     product->form = PRODUCT_ACROSS;
-    product->tile_side = 1;
+    product->tile_side = product->parts = 1;
     product->depth = terms_across(product->x_dtype, run);
     product->cycles = product->latency = 2 * product->lanes;
   }

@@ -64,7 +64,7 @@ bool multiplies_bytes(const Region *region);
 
 // Of w, that one lane takes in one step.
 static inline int64_t product_elements(const Product *product) {
-  return product->has_nibbles ? 1 : product->depth;
+  return product->has_nibbles ? product->depth / 8 : product->depth;
 }
 
 // Of w, for one vector of sums.

@@ -34,9 +34,22 @@ Multiplier multiplier_of(Builder *b, double value) {
   return (Multiplier){node, ir_trained_scalar(b, DT_I32, (double)exponent)};
 }
 
-static Node *wide_scaled_by(Builder *b, Node *x, Multiplier multiplier) {
+static Node *short_fraction(Builder *b, Multiplier multiplier) {
   Node *fraction = plus(b, ir_convert(b, multiplier.fraction, DT_I64), 1 << 15);
-  fraction = ir_with(b, OP_MIN, ir_with(b, OP_SHR, fraction, 16), INT16_MAX);
+  return ir_with(b, OP_MIN, ir_with(b, OP_SHR, fraction, 16), INT16_MAX);
+}
+
+Node *scaled_as_wide(Builder *b, Node *x, Multiplier multiplier) {
+  Node *fraction = ir_convert(b, short_fraction(b, multiplier), DT_I32);
+  Node *high = ir_mul(b, ir_with(b, OP_SHR, x, 15), fraction);
+  Node *low = ir_mul(b, ir_with(b, OP_AND, x, INT16_MAX), fraction);
+  Node *halves = ir_binary(b, OP_SHR, ir_add(b, high, ir_with(b, OP_SHR, low, 15)),
+                           minus(b, -1, multiplier.exponent));
+  return ir_with(b, OP_SHR, plus(b, halves, 1), 1);
+}
+
+static Node *wide_scaled_by(Builder *b, Node *x, Multiplier multiplier) {
+  Node *fraction = short_fraction(b, multiplier);
   Node *shift = minus(b, 15, ir_convert(b, multiplier.exponent, DT_I64));
   Node *one = like(b, x, 1), *half = ir_binary(b, OP_SHL, one, plus(b, shift, -1));
   return ir_convert(b, ir_binary(b, OP_SHR, ir_add(b, ir_mul(b, x, fraction), half), shift),

@@ -19,6 +19,8 @@ Multiplier multipliers_of(Builder *b, const double *values, int count); // a vec
 // Rounds twice: after the multiplication, and after the shift. An int64 x is instead multiplied by
 // the top 16 bits of the fraction, and rounded once. The result is int32.
 Node *scaled_by(Builder *b, Node *x, Multiplier multiplier);
+// What that makes of an int32 x as an int64, in 32 bits alone. The exponents are from -32 to -1.
+Node *scaled_as_wide(Builder *b, Node *x, Multiplier multiplier);
 static inline Node *rescaled(Builder *b, Node *x, double value) {
   return scaled_by(b, x, multiplier_of(b, value));
 }

@@ -13,7 +13,8 @@ typedef struct {
   int64_t run, depth; // rows come in runs, each padded to a multiple of the depth
   int64_t width, last_width, matrix_count;
   int64_t winograd;
-  int64_t has_nibbles;                         // the `depth` terms of a step are one word
+  int64_t has_nibbles;                         // eight terms are one word
+  int64_t pairs_columns;                       // each byte of nibbles has one term of two columns
   int64_t x_offset;                            // only in the recipe for what cancels it
   const float *row_divisors, *column_divisors; // if not null; 0 goes with zeros
   int64_t batch_axes;
@@ -23,7 +24,7 @@ typedef struct {
 // The elements of each column.
 static int64_t packed_rows(const Recipe *recipe) {
   const int64_t steps = recipe->rows / recipe->run * ceil_div(recipe->run, recipe->depth);
-  return recipe->has_nibbles ? steps : steps * recipe->depth;
+  return steps * recipe->depth / (recipe->has_nibbles ? 8 : 1);
 }
 
 static Bytes recipe_bytes(const Recipe *recipe) {
@@ -53,18 +54,26 @@ static void pack_matrix(const Recipe *recipe, size_t size, const char *from, cha
   }
 }
 
-// As runtime/nibbles.h reads them.
-static void pack_nibbles(const Recipe *recipe, const uint8_t *from, uint32_t *to) {
+// Among the nibbles of a step, as runtime/nibbles.h or helium.h reads them.
+static int64_t nibble_place(const Recipe *recipe, int64_t term, int64_t column) {
+  return recipe->pairs_columns ? (column / 2 * recipe->depth + term) * 2 + column % 2
+                               : column * 8 + term % 4 * 2 + term / 4;
+}
+
+static void pack_nibbles(const Recipe *recipe, const uint8_t *from, uint8_t *to) {
   for (int64_t first = 0; first < recipe->columns; first += recipe->width) {
     int64_t count = min64(recipe->width, recipe->columns - first);
     int64_t width = count < recipe->width ? recipe->last_width : recipe->width;
     for (int64_t row = 0; row < recipe->rows; row++) {
       int64_t term = row / recipe->run * round_up(recipe->run, recipe->depth) + row % recipe->run;
-      uint32_t *words = to + first * packed_rows(recipe) + term / recipe->depth * width;
+      uint8_t *step =
+          to + first * packed_rows(recipe) * 4 + (term - term % recipe->depth) / 2 * width;
       const uint8_t *source = from + row * recipe->row_stride + first * recipe->column_stride;
-      const int64_t shift = term % 4 * 8 + term % 8 / 4 * 4;
-      for (int64_t column = 0; column < count; column++)
-        words[column] |= (source[column * recipe->column_stride] & 15U) << shift;
+      for (int64_t column = 0; column < count; column++) {
+        const int64_t place = nibble_place(recipe, term % recipe->depth, column);
+        step[place / 2] |=
+            (uint8_t)((source[column * recipe->column_stride] & 15) << place % 2 * 4);
+      }
     }
   }
 }
@@ -264,7 +273,8 @@ static Recipe recipe_for(const Draft *draft, const Factors *factors) {
   const Kernel *kernel = draft->kernel;
   const Contraction *contraction = &kernel->as.contraction;
   const Operand *w = &kernel->operands.items[OPERAND_W];
-  bool shared = draft->planner->options.shared_with;
+  // Assembly walks panels that are just as wide as its tile.
+  bool shared = draft->planner->options.shared_with && !contraction->product.tile_side;
   Recipe recipe = {
       .offset = w->offset,
       .row_stride = factors->w_row_stride,
@@ -276,6 +286,8 @@ static Recipe recipe_for(const Draft *draft, const Factors *factors) {
       .width = shared ? SHARED_PANEL_WIDTH : (int64_t)contraction->vectors * kernel->lanes,
       .winograd = factors->winograd,
       .has_nibbles = contraction->product.has_nibbles,
+      .pairs_columns =
+          contraction->product.has_nibbles && contraction->product.form == PRODUCT_ACROSS,
   };
   if (factors->balance && factors->balance->scales_weights) {
     recipe.row_divisors = factors->balance->channels->data;

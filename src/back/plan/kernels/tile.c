@@ -279,7 +279,7 @@ void choose_tiles(const Draft *draft, int batch_axes) {
 static bool can_block_depth(const Kernel *kernel) {
   const Operand *y = &kernel->operands.items[OPERAND_Y];
   return kernel->as.contraction.product.depth == 1 && !kernel->as.contraction.scales &&
-         y->dtype == kernel->fold_dtype;
+         !kernel->as.contraction.product.tile_side && y->dtype == kernel->fold_dtype;
 }
 
 // Cuts the depth so that a panel stays in a near cache while the rows pass by it. Returns the

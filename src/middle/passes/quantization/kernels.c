@@ -66,6 +66,16 @@ Node *requantized(const Store *store, Node *sums, const double *ratios, int coun
   return stored_floats(store, ir_mul(b, sums, ir_convert(b, ir_trained(b, factors), dtype)));
 }
 
+Node *requantized_as_wide(const Store *store, Node *sums, const double *ratios, int count) {
+  Builder *b = store->b;
+  bool is_narrow = store->rounding == ROUNDING_FIXED || store->rounding == ROUNDING_ANY;
+  for (int i = 0; i < count; i++)
+    is_narrow &= ratios[i] > 0x1p-31 && ratios[i] < 0.49;
+  if (!is_narrow)
+    return requantized(store, ir_convert(b, sums, DT_I64), ratios, count);
+  return stored(b, scaled_as_wide(b, sums, multipliers_of(b, ratios, count)), store->out);
+}
+
 // Of int32 values that count in `unit`.
 static Node *stored_units(const Store *store, Node *values, double unit) {
   const double ratio = unit / store->out.scale;

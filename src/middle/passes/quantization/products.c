@@ -1,5 +1,6 @@
 // Convolutions and matrix products by quantised weights: of quantised tensors, in exact integer
 // sums, and of floats, with the weights widened only as they are multiplied.
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/integer.h"
@@ -71,21 +72,36 @@ Node *constant_ones(Builder *b, Shape shape) {
   return laid_out(b, ir_broadcast(b, ir_int(b, DT_I8, 1), shape));
 }
 
-// int32 where no sum can overflow it.
-static DType sum_type(const Product *p, const Node *x, const Node *weights) {
-  if (are_bytes(p))
-    return DT_I32;
-  if (weights->op != OP_CONST || dtype_size(x->dtype) > 2)
-    return DT_I64;
+// What no sum of products by int16 exceeds in magnitude.
+static double largest_sum(const Node *weights) {
+  if (weights->op != OP_CONST)
+    return INFINITY;
   const int64_t outputs = dimension(weights, -1), count = node_count(weights);
+  int64_t most = 0;
   for (int64_t output = 0; output < outputs; output++) {
     int64_t total = 0;
     for (int64_t i = output; i < count; i += outputs)
       total += llabs(element_as_int(weights->dtype, weights->as.data, i));
-    if (total > UINT16_MAX)
-      return DT_I64;
+    most = max64(most, total);
   }
-  return DT_I32;
+  return (double)most * -INT16_MIN;
+}
+
+// int32 where no sum can overflow it.
+static DType sum_type(const Product *p, const Node *x, const Node *weights) {
+  const bool fits = are_bytes(p) || (dtype_size(x->dtype) <= 2 && largest_sum(weights) < 0x1p31);
+  return fits ? DT_I32 : DT_I64;
+}
+
+// No instruction for bytes sums in 64 bits, so each byte of an int16 is multiplied by itself.
+static Node *multiply_by_bytes(const Product *p, Node *x, Node *weights, int64_t padding) {
+  Builder *b = p->b;
+  Node *high = ir_convert(b, ir_with(b, OP_SHR, x, 8), DT_I8);
+  Node *low = ir_convert(b, plus(b, ir_with(b, OP_AND, x, 255), -128), DT_I8);
+  high = ir_convert(b, multiply(p, high, weights, DT_I32, (double)(padding >> 8)), DT_I64);
+  low = multiply(p, low, weights, DT_I32, (double)((padding & 255) - 128));
+  low = ir_add(b, low, times(b, column_sums(b, unbroadcast(weights), DT_I32), 128));
+  return ir_add(b, times(b, high, 256), ir_convert(b, low, DT_I64));
 }
 
 static Node *without_zero(Builder *b, Node *x, Node *zero) {
@@ -165,7 +181,10 @@ static Node *integer_sums(const Product *p, Node **offset) {
                            column_sums(b, unbroadcast(weights), dtype));
     *offset = ir_mul(b, centred, ir_convert(b, p->x.zero, dtype));
   }
-  Node *sums = multiply(p, x, weights, dtype, padding);
+  const bool takes_bytes = dtype == DT_I64 && x->dtype == DT_I16 && weights->dtype == DT_I8 &&
+                           depth_of(p) <= MAX_SAFE_DEPTH && p->cpu->isa != ISA_PORTABLE;
+  Node *sums = takes_bytes ? multiply_by_bytes(p, x, weights, (int64_t)padding)
+                           : multiply(p, x, weights, dtype, padding);
   if (node_is_all(w_zero, 0))
     return sums;
   return ir_add(b, sums, ir_mul(b, input_sums(p, sums, padding), negated(b, w_zero)));
@@ -214,6 +233,14 @@ static Node *bias_in_units(const Store *store, Node *bias, const double *units, 
   return ir_convert(b, ir_unary(b, OP_ROUND, steps), dtype);
 }
 
+static bool stays_in_int32(const Product *p, const Node *sums, Node *offset) {
+  Builder *b = p->b;
+  if (sums->dtype != DT_I32 || p->weights.x->dtype != DT_I8 || !node_is_all(p->weights.zero, 0))
+    return false;
+  const double room = 0x1p31 - largest_sum(unbroadcast(p->weights.x));
+  return node_is_all(is_below(b, absolute(b, ir_convert(b, offset, DT_F64)), room), 1);
+}
+
 // The product that y is, but for reshapes that leave its outputs last.
 static const Node *product_in(const Node *y) {
   const Node *product = y->op == OP_RESHAPE || y->op == OP_REPACK ? y->operands[0] : y;
@@ -249,9 +276,13 @@ Node *stored_product(const Store *store, Node *y) {
     return NULL;
   dtype = bias->dtype == DT_I32 ? DT_I32 : dtype;
   b->origins = origins_union(b->ctx, node->origins, b->origins);
-  Node *offset, *sums = ir_convert(b, integer_sums(&p, &offset), dtype);
-  sums = ir_add(b, sums, ir_add(b, ir_convert(b, offset, dtype), ir_convert(b, bias, dtype)));
-  return ir_reshape(b, requantized(store, sums, ratios, count), y->shape);
+  Node *offset, *sums = integer_sums(&p, &offset);
+  offset = ir_add(b, ir_convert(b, offset, dtype), ir_convert(b, bias, dtype));
+  const bool is_narrow = dtype == DT_I64 && stays_in_int32(&p, sums, offset);
+  dtype = is_narrow ? DT_I32 : dtype;
+  sums = ir_add(b, ir_convert(b, sums, dtype), ir_convert(b, offset, dtype));
+  sums = (is_narrow ? requantized_as_wide : requantized)(store, sums, ratios, count);
+  return ir_reshape(b, sums, y->shape);
 }
 
 Node *float_product(Builder *b, const Cpu *cpu, const Node *product, Quantized x,

@@ -42,6 +42,8 @@ bool find_coding(DType dtype, const Node *scale, const Node *zero, Coding *codin
 bool find_coded(const Node *real, Coded *coded); // a DEQUANTIZE of int8, uint8 or int16, so coded
 // Stores sums whose unit is `ratios` steps: one ratio, or one for each index of the last axis.
 Node *requantized(const Store *store, Node *sums, const double *ratios, int count);
+// Of int32 sums, with the result that they would have as int64.
+Node *requantized_as_wide(const Store *store, Node *sums, const double *ratios, int count);
 // The stored form of y: from the integers, if y is an op that has such a kernel, else from floats.
 Node *stored_result(Store store, Node *y);
 
