@@ -1,6 +1,7 @@
 # Shortcuts over CMake. On Debian and Ubuntu each target first installs what it is missing.
 #
 #   make              build/ingot and the libraries
+#   make python       the Python package, in build/python (`pip install .` installs it)
 #   make demo         compile a trained model and run a C program that uses it
 #   make test         the tests, under the sanitizers (PYTEST_FLAGS='-k conv' picks some)
 #   make test-slow    the tests that take too long for every change
@@ -15,20 +16,26 @@ export INGOT_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ingot-dev
 export INGOT_VENV ?= $(INGOT_CACHE)/venv
 
 PYTHON = "$(INGOT_VENV)/bin/python"
+WITH_PYTHON = -DINGOT_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 BUILD = MAKEFLAGS=--no-print-directory cmake --build
 PYTEST = $(PYTHON) -m pytest -n $(JOBS) --dist loadfile
 
 .NOTPARALLEL:
-.PHONY: all sanitized demo test test-slow lint bench install package clean
+.PHONY: all python sanitized demo test test-slow lint bench install package clean
 
 all:
 	@scripts/setup build
 	cmake -S . -B build -DCMAKE_BUILD_TYPE=Release -DINGOT_TESTS=OFF $(CMAKE_FLAGS)
 	$(BUILD) build -j $(JOBS)
 
+python: all
+	@scripts/setup test
+	cmake -S . -B build $(WITH_PYTHON)
+	$(BUILD) build -j $(JOBS)
+
 sanitized:
 	@scripts/setup build test
-	cmake -S . -B build/sanitized -DCMAKE_C_FLAGS='-O1 -g1' -DINGOT_SANITIZE=ON $(CMAKE_FLAGS)
+	cmake -S . -B build/sanitized -DCMAKE_C_FLAGS='-O1 -g1' -DINGOT_SANITIZE=ON $(WITH_PYTHON) $(CMAKE_FLAGS)
 	$(BUILD) build/sanitized -j $(JOBS)
 
 demo: all
@@ -37,11 +44,11 @@ demo: all
 	$(CC) -O2 -Ibuild/demo examples/digits/main.c build/demo/digits.o -o build/demo/read-digits
 	build/demo/read-digits examples/digits/scans.txt
 
-test: all sanitized
+test: python sanitized
 	cd build/sanitized && ctest -j $(JOBS) --output-on-failure
 	INGOT=build/sanitized/ingot $(PYTEST) $(PYTEST_FLAGS)
 
-test-slow: all sanitized
+test-slow: python sanitized
 	@scripts/setup slow
 	cd build/sanitized && INGOT_SLOW=1 ctest -j $(JOBS) --output-on-failure
 	$(PYTEST) -m slow $(PYTEST_FLAGS)

@@ -31,7 +31,7 @@ COMMANDS = [
     pytest.param(block, id=f"{page.stem}-{number}")
     for page in sorted((harness.ROOT / "docs").glob("*.md"))
     for number, block in enumerate(blocks(page, "sh"))
-    if block.startswith("ingot ")
+    if block.startswith("ingot ") and page.name != "tutorial.md"  # python_package/ runs that
 ]
 
 

@@ -20,6 +20,13 @@ INGOT_API ingot_status ingot_show_checkpoint(ingot_job *job, const char *path);
 /* The model's ops, inside functions too, one a line and sorted. */
 INGOT_API ingot_status ingot_list_model_ops(ingot_job *job);
 
+/* JSON, with "version" 1. "signatures" lists the keys that the option "signature" takes. "tensors"
+ * lists those of the main graph in the order of computing, each with its "name" as "fetch" takes
+ * it, its "dtype" (null unless it is an array), whether it is "constant", and the "op" that makes
+ * it. */
+INGOT_API ingot_status ingot_list_signatures(ingot_job *job);
+INGOT_API ingot_status ingot_list_tensors(ingot_job *job);
+
 /* Looks for the ops of a comma-separated list, or with null for WriteFile, ReadFile and PrintV2.
  * Stores how many of them the model has. */
 INGOT_API ingot_status ingot_scan(ingot_job *job, const char *denylist, int *found);

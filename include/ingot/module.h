@@ -82,9 +82,12 @@ INGOT_API const char *ingot_module_size_name(const ingot_module *module, int inp
  * with the next call for that port. */
 INGOT_API const ingot_port *ingot_module_live_port(ingot_module *module, ingot_role role,
                                                    int index);
+/* The room that an output needs in the next run: its shape for the inputs' shapes as they are set,
+ * with a dimension that depends on data at its bound. The result changes as the last one's does. */
+INGOT_API const ingot_port *ingot_module_output_room(ingot_module *module, int index);
 
 /* Takes one row-major buffer for each input and output, aligned for its type. They are
- * dense at their live sizes, and an output needs room for whatever size it may get. No output may
+ * dense at their live sizes, and an output needs the room that is given above. No output may
  * overlap another buffer. If the model rejects its input, the result is INGOT_BAD_INPUT. */
 INGOT_API ingot_status ingot_module_run(ingot_module *module, const void *const *inputs,
                                         void *const *outputs);

@@ -138,6 +138,11 @@ static Tensor tensor_to_fill(Context *ctx, const Filling *filling) {
 static bool convert_values(const Tensor *from, DType dtype, void *to) {
   if (from->dtype == DT_C64 || dtype == DT_C64)
     return false;
+  if (from->dtype == DT_F64 && dtype == DT_F32) { // what NumPy gives unasked, so worth a loop
+    for (int64_t i = 0, count = shape_count(&from->shape); i < count; i++)
+      ((float *)to)[i] = (float)((const double *)from->data)[i];
+    return true;
+  }
   bool is_exact = true;
   for (int64_t i = 0, count = shape_count(&from->shape); i < count; i++) {
     double value = element_as_double(from->dtype, from->data, i);

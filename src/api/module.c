@@ -127,7 +127,7 @@ static bool take_buffers(ingot_module *module, ingot_role role, void *const *giv
   for (int i = 0; i < module->ports[role].count; i++) {
     taken[i] = given ? given[i] : NULL;
     if (!taken[i] && (role == INGOT_INPUT ? ingot_module_live_port(module, role, i)
-                                          : ingot_module_port(module, role, i))
+                                          : ingot_module_output_room(module, i))
                          ->bytes)
       return false;
   }

@@ -28,7 +28,8 @@ typedef struct {
 typedef struct {
   ingot_port port;
   int64_t dims[MAX_RANK];
-  int size_of[MAX_RANK]; // each axis's place among the entry's sizes; -1 if it is fixed
+  int size_of[MAX_RANK];  // each axis's place among the entry's sizes; -1 if it is fixed
+  Dim foreseen[MAX_RANK]; // an output's, as far as they follow from the inputs' shapes
   size_t element_bytes;
   bool is_given; // the caller has set its dimensions
 } LivePort;
@@ -43,8 +44,10 @@ struct ingot_module {
   LivePort *live[INGOT_OUTPUT + 1];
   SizeRanges ranges; // of the sizes that a run is given
   int64_t *sizes;    // those, then the ones that it reports
+  SizeValues values; // the given ones, for working out an output's room
   void **buffers;
   const char *message;
+  char complaint[512];         // of a shape; a server may be sent any number of bad ones
   Array(ingot_kernel) kernels; // if it is profiled
   ProfileCount *counts;        // one for each of them
 };
@@ -57,7 +60,7 @@ ingot_status module_perform(ingot_module *module, void (*work)(Context *, void *
 
 // shapes.c
 void describe_sizes(ingot_module *module, const Program *program);
-const char *sizes_disagreement(const ingot_module *module); // among the inputs' shapes; or null
+const char *sizes_disagreement(ingot_module *module); // among the inputs' shapes; or null
 
 Instance *instance_of_reference(Context *ctx, const ingot_job *job);
 Instance *instance_of_module(Context *ctx, const Module *module); // for the reference evaluator

@@ -33,6 +33,8 @@ static const char *overview(Context *ctx) {
       "a GraphDef, a SavedModel, a .meta beside its checkpoint, a .tflite or an .onnx file.\n\n");
   for (int i = 0; i < COUNT_OF(COMMAND_TABLE); i++)
     text_printf(&text, "  %-12s %s\n", COMMAND_TABLE[i]->name, COMMAND_TABLE[i]->summary);
+  text_puts(&text, "\nIn the command that pip installs, a MODEL may also be a .keras or .h5 file:\n"
+                   "  verify       Compare a compiled model with its own framework\n");
   text_puts(&text, "\nIn place of TensorFlow's tools, with their flags:\n");
   for (int i = 0; ingot_tool_name(i); i++)
     text_printf(&text, "  %s\n", ingot_tool_name(i));
@@ -62,6 +64,10 @@ static void run_named(Cli *cli, const char *name, Words arguments) {
   }
   for (int i = 0; ingot_tool_name(i); i++)
     PUSH(cli->ctx, &names, ingot_tool_name(i));
+  if (string_equal(name, "verify"))
+    fail_as(cli->ctx, FAILURE_USAGE,
+            "verify runs a model's own framework, so it is in Ingot's Python package\n"
+            "hint: pip install that, and use its `ingot`");
   if (!is_tool(name) && !has_word(names, name))
     cli_fail_unknown(cli, name, names);
   run_tool(cli, name, arguments);

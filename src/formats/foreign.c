@@ -5,7 +5,8 @@
 #include "formats/wire.h"
 
 #define EXPORT_FROM_KERAS                                                                          \
-  "\nhint: export a SavedModel: keras.models.load_model(FILE).export('saved_model')"
+  "\nhint: use the `ingot` that pip installs, or export a SavedModel: "                            \
+  "keras.models.load_model(FILE).export('saved_model')"
 #define UNPACK "\nhint: unpack it, and give the model inside"
 
 typedef struct {

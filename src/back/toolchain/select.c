@@ -1,5 +1,6 @@
 // For the host, the system's compiler is used. For another target it is clang, which needs no
-// sysroot since the code is freestanding, or else the GCC that is named for the target.
+// sysroot since the code is freestanding, or else the GCC that is named for the target. Failing
+// those it is the spare one, which is how Python's package offers zig.
 #include "toolchain/select.h"
 
 #include <stdlib.h>
@@ -13,7 +14,13 @@
 enum { OLDEST_CLANG = 11, NEWEST_CLANG = 30 };
 
 static const char NO_COMPILER_HINT[] =
-    "hint: install gcc or clang, or name one with --cc; `ingot compile --emit c` needs none";
+    "hint: install gcc, clang or the extra `cc` of the Python package, or name one with --cc; "
+    "`ingot compile --emit c` needs none";
+
+static const char *find_spare(Context *ctx) {
+  const char *spare = getenv("INGOT_SPARE_CC");
+  return spare && program_find(ctx, spare) ? spare : NULL;
+}
 
 static const char *find_native(Context *ctx) {
   static const char *const names[] = {"cc", "gcc", "clang"};
@@ -23,6 +30,8 @@ static const char *find_native(Context *ctx) {
   for (int i = 0; i < COUNT_OF(names); i++)
     if (program_find(ctx, names[i]))
       return names[i];
+  if (find_spare(ctx))
+    return find_spare(ctx);
   fail_as(ctx, FAILURE_SYSTEM, "cannot find a C compiler: looked for cc, gcc and clang\n%s",
           NO_COMPILER_HINT);
 }
@@ -38,6 +47,8 @@ static const char *find_cross(Context *ctx, const Target *target) {
   const char *gcc = target->gnu_triple ? format(ctx, "%s-gcc", target->gnu_triple) : NULL;
   if (gcc && program_find(ctx, gcc))
     return gcc;
+  if (find_spare(ctx))
+    return find_spare(ctx);
   fail_as(ctx, FAILURE_SYSTEM, "cannot find a C compiler for %s: looked for clang%s%s\n%s",
           target->triple, gcc ? " and " : "", gcc ? gcc : "", NO_COMPILER_HINT);
 }
@@ -96,6 +107,21 @@ static const char *cross_flags(Context *ctx, const Compiler *compiler, const Tar
                 target->arch == ARCH_ARM ? "-meabi gnu" : "");
 }
 
+// `zig cc` brings a C library and a linker, but has its own names for other targets, and unless
+// told otherwise compiles for this very CPU. `zig clang` is plain clang, which cannot find its
+// headers.
+static void aim_zig(Context *ctx, Compiler *compiler, const Target *target) {
+  const char *zig = program_find(ctx, compiler->command.items[0]);
+  compiler->command.count = 1;
+  PUSH(ctx, &compiler->command, target->is_host ? "cc" : "clang");
+  if (target->is_host) {
+    append_strings(ctx, &compiler->flags, split(ctx, "-mcpu=baseline -g0", " "));
+  } else {
+    PUSH(ctx, &compiler->flags, "-isystem");
+    PUSH(ctx, &compiler->flags, path_join(ctx, path_folder(ctx, zig), "lib/include"));
+  }
+}
+
 Compiler compiler_select(Context *ctx, const Target *target, const char *requested) {
   if (!requested)
     requested = target->is_host ? find_native(ctx) : find_cross(ctx, target);
@@ -105,6 +131,9 @@ Compiler compiler_select(Context *ctx, const Target *target, const char *request
   do
     PUSH(ctx, &compiler.command, words.items[next++]);
   while (next < words.count && words.items[next][0] != '-');
+  const char *program = path_name(compiler.command.items[0]);
+  if (string_equal(program, "zig") || string_equal(program, "zig.exe"))
+    aim_zig(ctx, &compiler, target);
   compiler.lacks_incbin = starts_with(path_name(LAST(compiler.command)), "tcc");
   compiler.omits_stack_note = target->arch == ARCH_ARM && target->system == SYSTEM_NONE;
   if (target->system != SYSTEM_NONE && target->system != SYSTEM_WINDOWS)

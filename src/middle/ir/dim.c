@@ -368,6 +368,19 @@ static SizeValue *find_size(const SizeValues *values, const Extent *size) {
   return NULL;
 }
 
+Dim dim_copy(Context *ctx, Dim dim) {
+  if (!dim.extent)
+    return dim;
+  Extent *copy = duplicate(ctx, dim.extent, sizeof *copy);
+  ExtentPart *parts = NEW_ARRAY(ctx, ExtentPart, copy->count);
+  for (int i = 0; i < copy->count; i++)
+    parts[i] = (ExtentPart){copy->parts[i].scale, dim_copy(ctx, copy->parts[i].dim)};
+  copy->parts = parts;
+  copy->text = format(ctx, "%s", copy->text);
+  copy->name = copy->name ? format(ctx, "%s", copy->name) : NULL;
+  return (Dim){dim.bound, copy};
+}
+
 void size_set(Context *ctx, SizeValues *values, const Extent *size, int64_t value) {
   SizeValue *known = find_size(values, size);
   if (known)

@@ -95,6 +95,8 @@ typedef struct {
 } DimSpelling;
 const char *dim_spell(Context *ctx, Dim dim, const DimSpelling *spelling);
 
+Dim dim_copy(Context *ctx, Dim dim); // so that it outlives the context that it was made in
+
 // Adds the sizes that the dimension depends on, unless they are listed already.
 void dim_list_sizes(Context *ctx, Dim dim, Dims *sizes);
 
