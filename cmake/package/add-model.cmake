@@ -57,9 +57,9 @@ function(_ingot_add_model name)
   set(paths CONFIG CHECKPOINT TUNING)
   set(words CPP_CLASS TARGET THREADS SEED QUANTIZE QUANTIZE_IO)
   set(comma_lists TAGS BATCH VARIABLES CPU)
-  set(repeated SIGNATURE FEED DIM FETCH KEEP_FLOAT)
+  set(repeated SIGNATURE FEED DIM FETCH KEEP_FLOAT CUSTOM_OP)
   cmake_parse_arguments(PARSE_ARGV 1 arg WEIGHTS_FILE "MODEL;${paths};${words}"
-                        "${comma_lists};${repeated};CONST;CALIBRATION;FLAGS;DEPENDS")
+                        "${comma_lists};${repeated};CONST;CALIBRATION;LINK;FLAGS;DEPENDS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES OR NOT DEFINED arg_MODEL)
     message(FATAL_ERROR "usage: ingot_add_model(NAME MODEL path [KEYWORD value...])\n"
                         "found: ${ARGV}")
@@ -97,6 +97,15 @@ function(_ingot_add_model name)
     list(APPEND inputs "${path}")
     list(APPEND flags "--calibration=${path}")
   endforeach()
+  set(sources)
+  foreach(path IN LISTS arg_LINK)
+    get_filename_component(path "${path}" ABSOLUTE)
+    list(APPEND sources "${path}")
+    if(DEFINED arg_CALIBRATION) # which runs the model
+      list(APPEND inputs "${path}")
+      list(APPEND flags "--link=${path}")
+    endif()
+  endforeach()
   foreach(constant IN LISTS arg_CONST)
     if(NOT constant MATCHES "^([^=]+)=(.+)$")
       message(FATAL_ERROR "ingot_add_model: expected CONST NAME=FILE.npy, found ${constant}")
@@ -132,7 +141,10 @@ function(_ingot_add_model name)
     COMMENT "Compiling the model ${name}"
     VERBATIM)
 
-  add_library(${name} STATIC "${folder}/${name}.c" "${folder}/${name}.h")
+  add_library(${name} STATIC "${folder}/${name}.c" "${folder}/${name}.h" ${sources})
+  if(DEFINED arg_CUSTOM_OP) # so that their code needs no headers of an installed Ingot
+    file(GENERATE OUTPUT "${folder}/ingot/custom_op.h" CONTENT "#include \"../${name}.h\"\n")
+  endif()
   target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   # The assembler finds large weights by this path, since flags such as -ffile-prefix-map rewrite
   # __FILE__. Link-time code could not find them at all.

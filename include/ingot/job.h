@@ -11,6 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "ingot/custom_op.h"
+
 #ifdef __GNUC__
 #define INGOT_API __attribute__((visibility("default")))
 #else
@@ -91,6 +93,11 @@ INGOT_API ingot_status ingot_job_set(ingot_job *job, const char *option, const c
  * model's own, and which gives way to whatever a "feed" of that name says. */
 INGOT_API ingot_status ingot_job_expect_array(ingot_job *job, const char *name, ingot_type type,
                                               int rank, const int64_t *dims);
+
+/* Gives the code of a function that a "custom-op" names, in place of a "link". The job, and each
+ * module that it loads, keep the pointer. */
+INGOT_API ingot_status ingot_job_define(ingot_job *job, const char *name,
+                                        ingot_custom_op_v1 *function);
 
 /* The job keeps both pointers. A null listener hears nothing. */
 INGOT_API void ingot_job_listen(ingot_job *job, ingot_listener *listener, void *client);

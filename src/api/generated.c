@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/custom_ops.h"
 #include "api/module.h"
 #include "api/quantize.h"
 #include "api/tune/tune.h"
@@ -101,7 +102,10 @@ Instance *instance_of_library(Context *ctx, const Library *library) {
 Instance *instance_of_generated_code(Context *ctx, const ingot_job *job) {
   Compilation *compilation = NEW(ctx, Compilation);
   Cleanup *ending = cleanup_add(ctx, end_compilation, compilation);
-  *compilation = (Compilation){.ctx = context_create(), .job = job};
+  ingot_job linked = *job; // the user's code must outlive the compilation
+  linked.request.custom_ops = job_link(ctx, job);
+  linked.links = (Strings){0};
+  *compilation = (Compilation){.ctx = context_create(), .job = &linked};
   if (!compilation->ctx)
     fail_as(ctx, FAILURE_MEMORY, "out of memory");
   job_listen_to(job, compilation->ctx);

@@ -28,6 +28,8 @@ struct ingot_job {
   bool signatures_are_used; // by an action, so the next one that is set starts a new list
   ModelSource source;       // used when the request has no path
   int64_t most_rows;        // the largest of several batch sizes; else 0
+  Strings links;            // files with the code of custom ops
+  Map functions;            // those whose code was given instead, by name
   QuantizeOptions quantize;
   BuildOptions build;
   struct {

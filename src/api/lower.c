@@ -1,4 +1,5 @@
 // From a job to a module, through the front end that its model needs.
+#include "api/custom_ops.h"
 #include "api/entries.h"
 #include "api/front_ends.h"
 #include "api/job.h"
@@ -61,10 +62,12 @@ Module *job_lower(Context *ctx, const ingot_job *job) {
 Module *job_lower_as(Context *ctx, const ingot_job *job, Request given) {
   Request *request = duplicate(ctx, &given, sizeof given);
   request->weights_file = job->build.weights_file;
+  request->custom_ops = job_link(ctx, job);
 
   resolve_sizes(ctx, request);
   Module *module = lower(ctx, job, request);
   check_sizes_were_used(request, module);
+  warn_of_unused_custom_ops(request, module);
 
   if (job->request.batch > 1 && !has_batch(module, request->batch))
     warn(ctx, "--batch changes nothing: no input has an unknown leading dimension");

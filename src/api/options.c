@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/constants.h"
+#include "api/custom_ops.h"
 #include "api/job.h"
 #include "base/integer.h"
 #include "base/suggest.h"
@@ -302,6 +303,12 @@ static void add_size(const Setting *setting) {
   PUSH(ctx, sizes, range);
 }
 
+static void add_custom_op(const Setting *setting) {
+  if (!job_add_custom_op(setting->job, setting->value))
+    fail_expecting(
+        setting, "OP=FUNCTION[,[DTYPE:]SHAPE]..., such as Blur=blur,in0 or Top=top,int32:in0.0x5");
+}
+
 #define FIELD(member) offsetof(ingot_job, member)
 
 static const struct {
@@ -359,6 +366,18 @@ static const struct {
       .help = "fixes unseeded random ops (default: each reset takes a seed from the system)"},
      set_seed,
      FIELD(request.seed)},
+    {{"custom-op", "model", "OP=FUNCTION[,RESULT]",
+      "your C function computes ops of this type or name. Each result that the model does not "
+      "declare is [DTYPE:]SHAPE, or in0 if it is like that input; repeatable",
+      .repeats = true},
+     add_custom_op,
+     0},
+    {{"link", "model", "FILE",
+      "a C file, object or shared library with those functions, for whatever runs the model here; "
+      "repeatable",
+      .repeats = true},
+     add_text,
+     FIELD(links)},
 
     {{"cpu", "code", "NAME[,NAME]",
       .help = "native (default), portable for plain C99, or a CPU's name; with several, the code "

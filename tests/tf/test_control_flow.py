@@ -208,7 +208,7 @@ def test_shapes_that_nothing_bounds_are_refused(tmp_path, dataflow):
     message = refusal(model, *fetching(["odd", "count"]))
     assert "MatrixSquareRoot at 'root': not supported" in message
     assert "--feed root=float32:" in message
-    assert "--fetch square" in message and "--fetch count" in message
+    assert "--fetch square" not in message and "--fetch count" in message
     assert "float32[4] keeps growing" in refusal(model, "--fetch", "doubled")
     assert "float32[] or float32[4]" in refusal(model, "--fetch", "either")
     assert "= while " in ir(model, "--fetch", "count")

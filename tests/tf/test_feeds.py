@@ -212,7 +212,7 @@ def test_a_long_hint_has_a_line_for_each_flag(tmp_path):
         x = v1.placeholder(tf.float32, [4, 4], "x")
         tf.add(*tf.linalg.qr(x, name="a_long_name_" * 4), "y")
     message = refusal(write_graph(tmp_path / "graph.pb", made.as_graph_def()))
-    assert "after it:\n  --feed a_long" in message
+    assert "is refused:\n  --feed a_long" in message
     assert ":SHAPE \\\n  --feed a_long" in message
 
 

@@ -50,4 +50,4 @@ def test_other_texts_are_refused(tmp_path):
     harness.save_function(function, [IDS], tmp_path)
     message = refusal(tmp_path)
     assert message.count("other than plain integers") == 2
-    assert "hint: feed the graph after them" in message
+    assert "hint: feed the model after what is refused" in message

@@ -127,7 +127,7 @@ def test_audio():
     lite.check(model, reference=False)
 
 
-def test_hints_can_be_followed(tmp_path):
+def test_hints_quote_names(tmp_path):
     model = lite.Model()
     g = model.main
     before, after = (g.tensor(F32, (3,), name=name) for name in ("a;b", "it's"))
@@ -135,8 +135,8 @@ def test_hints_can_be_followed(tmp_path):
     g.apply("Second", [g.op("First", [before])], [after])
     g.case("ABS", [after])
     words = ["compile", model.save(tmp_path), "--emit", "ir"]
-    feed, fetch = map(shlex.split, re.findall("hint: .*?: (.*)", harness.refusal(*words)))
-    assert feed == ["--feed", g.name(after)] and fetch == ["--fetch", g.name(before)]
+    feed, fetch, _ = map(shlex.split, re.findall("hint: .*?: (.*)", harness.refusal(*words)))
+    assert feed == ["--feed", f"{g.name(after)}=float32:3"] and fetch == ["--fetch", g.name(before)]
     assert "abs" in harness.ingot(*words, *feed).stdout
     assert "neg" in harness.ingot(*words, *fetch).stdout
     assert "--feed" not in harness.refusal(*words, "--fetch", g.name(after))

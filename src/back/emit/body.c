@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "emit/custom.h"
 #include "emit/functions.h"
 #include "emit/kernel.h"
 #include "emit/names.h"
@@ -49,8 +50,13 @@ static const char *size_in_frame(const void *writer, const Extent *size) {
   return format(((const Writer *)writer)->ctx, "f->%s", size_member(writer, size));
 }
 
+static DimSpelling spelling_of(const Writer *w) {
+  return (DimSpelling){size_in_frame, w, "least_size", "greatest_size"};
+}
+
 static const char *size_text(const Writer *w, Dim dim) {
-  return dim_spell(w->ctx, dim, &(DimSpelling){size_in_frame, w, "least_size", "greatest_size"});
+  const DimSpelling spelling = spelling_of(w);
+  return dim_spell(w->ctx, dim, &spelling);
 }
 
 static const char *unshifted_pointer(Writer *w, const Operand *operand, int64_t offset) {
@@ -111,6 +117,19 @@ static void print_call(Writer *w, Code *code, const Step *step, const Kernel *ke
   line(code, "%s(%s%s%s);", emit_kernel(&w->kernels, kernel), text_string(&arguments),
        range ? ", " : "", range ? range : "");
   if (profiled)
+    line(code, "PROFILE_END(%d);", w->options.first_count + kernel->report);
+}
+
+static void print_custom(Writer *w, Code *code, const Kernel *kernel) {
+  const DimSpelling spelling = spelling_of(w);
+  Strings pointers = {0};
+  for (const Operand *operand = kernel->operands.items; operand <= &LAST(kernel->operands);
+       operand++)
+    PUSH(w->ctx, &pointers, pointer_to(w, operand, operand->offset));
+  if (w->options.profile)
+    line(code, "PROFILE_BEGIN(%d);", w->options.first_count + kernel->report);
+  emit_custom_call(code, kernel->as.plain.node->as.call, pointers, &spelling);
+  if (w->options.profile)
     line(code, "PROFILE_END(%d);", w->options.first_count + kernel->report);
 }
 
@@ -304,6 +323,8 @@ static void print_steps(Writer *w, Code *code, Step *const *steps, int count) {
       print_alternating(w, code, step);
     else if (step->kind == STEP_RING)
       print_ring(w, code, step);
+    else if (step->kind == STEP_CUSTOM)
+      print_custom(w, code, step->kernels.items[0]);
     else if (step->kind == STEP_CALL)
       print_call(w, code, step, step->kernels.items[0], NULL);
     else

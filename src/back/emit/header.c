@@ -1,6 +1,7 @@
 // Prints a unit's header. It is valid C99 and C++11.
 #include <string.h>
 
+#include "emit/custom.h"
 #include "emit/functions.h"
 #include "emit/names.h"
 #include "emit/runtime_files.h"
@@ -155,6 +156,7 @@ const char *emit_header(const Unit *unit, const char *more) {
   print_errors(&code, unit);
   line(&code, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
   line(&code, "%s", runtime_file("model_info.h"));
+  emit_custom_declarations(&code, unit);
   if (unit->has_weights_file)
     emit_weights_declarations(&code, unit);
   if (unit->members.count)

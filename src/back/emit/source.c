@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "emit/body.h"
+#include "emit/custom.h"
 #include "emit/entry.h"
 #include "emit/profile.h"
 #include "emit/runtime.h"
@@ -30,6 +31,7 @@ void unit_generate(Unit *unit) {
   Runtime *runtime = runtime_new(ctx);
   Text text = text_new(ctx), all_bodies = text_new(ctx);
   Code entries = code_new(ctx, NULL);
+  emit_custom_pointers(&entries, unit);
   emit_entry_points(&entries, unit);
   emit_info(&entries, unit);
   unit->entry_code = text_string(&entries.text);

@@ -65,6 +65,7 @@ typedef struct {
   const VariableLayout *variables; // of each of the module's
   int threads;                     // 1: none
   bool has_pool, is_profiled;
+  bool is_loaded;        // into this process, and so never linked
   bool has_weights_file; // the caller hands the weights over at run time
   const char *weights_section;
   Array(EntryPoint) entries;

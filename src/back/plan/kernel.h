@@ -46,6 +46,7 @@ typedef struct {
   int64_t offset;
   int64_t strides[MAX_MODES]; // along each axis of the kernel's space
   int64_t below, above;       // how far around a point's own element the kernel reaches
+  bool is_written;            // as well as y; only by a function of the user's
   bool is_read_once;          // at most, however the kernel's range is cut: no cache need hold it
   bool is_distant;            // probably not in cache, and worth asking for ahead
 } Operand;

@@ -155,6 +155,9 @@ void plan_move(Planner *planner, Access to, Access from, const Shape *shape);
 // To and from a buffer that is dense at the live size.
 void plan_pack(Planner *planner, Access dense, Access from, const Shape *shape);
 void plan_unpack(Planner *planner, Access to, Access dense, const Shape *shape);
+// The same, where a tensor is not so already.
+Access packed_access(Planner *planner, const Node *node);
+Access unpacked_access(Planner *planner, Access dense, const Shape *shape);
 void plan_repack(Planner *planner, const Node *node);
 Access shifted_access(Planner *planner, Access access, Dim shift); // of a tensor in the arena
 // A dynamic slice whose starts depend on sizes alone needs no copy.
@@ -246,7 +249,7 @@ double winograd_filter_cycles(const Cpu *cpu, int size, int64_t channels, int64_
 Access plan_winograd_filter(Planner *planner, const Node *filter, Buffer *plain, int size,
                             int64_t width);
 
-// kernels/slide.c, reduce.c, plain.c, attend.c and suppress.c
+// kernels/slide.c, reduce.c, plain.c, attend.c, suppress.c and call.c
 void plan_sliding(Planner *planner, const Group *group, Access x, const Shape *shape,
                   Window window);
 // A contraction with one column, as a reduction whose lanes lie along the terms.
@@ -255,5 +258,6 @@ void plan_reduce(Planner *planner, const Group *group);
 void plan_plain(Planner *planner, const Node *node);
 void plan_attend(Planner *planner, const Node *node);
 void plan_suppress(Planner *planner, const Node *node);
+void plan_call(Planner *planner, const Node *node);
 
 #endif

@@ -142,6 +142,7 @@ static void list_block(Lister *l, const Block *block) {
 static void list_step(Lister *l, const Step *step) {
   switch (step->kind) {
   case STEP_CALL:
+  case STEP_CUSTOM:
     list_call(l, step);
     break;
   case STEP_CHAIN:

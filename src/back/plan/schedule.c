@@ -199,6 +199,9 @@ static void schedule_node(Planner *planner, const Node *node) {
   case OP_CASE:
     schedule_case(planner, node);
     break;
+  case OP_CALL:
+    plan_call(planner, node);
+    break;
   case OP_RESULT:
     set_home(planner, node, fate_of(planner, node->operands[0])->home[node->as.index]);
     break;

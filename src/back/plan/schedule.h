@@ -15,6 +15,7 @@ typedef struct {
 
 typedef enum {
   STEP_CALL,
+  STEP_CUSTOM, // its kernel stands for a function of the user's
   STEP_CHAIN,  // kernels take turns, so that what passes between them stays in cache
   STEP_LOOP,   // runs blocks[0], then, unless the selector is false, blocks[1] and so on again
   STEP_BRANCH, // runs the block that the selector names, or the last

@@ -33,7 +33,8 @@ static void record_block(Recorder *recorder, const Block *block) {
     for (int k = 0; k < step->kernels.count; k++) {
       const Kernel *kernel = step->kernels.items[k];
       for (int i = 0; i < kernel->operands.count; i++)
-        record(recorder, buffer_at(kernel, i), i == OPERAND_Y);
+        record(recorder, buffer_at(kernel, i),
+               i == OPERAND_Y || kernel->operands.items[i].is_written);
     }
     if (step->kind == STEP_BRANCH || step->kind == STEP_CHECK || step->kind == STEP_BIND)
       record(recorder, buffer_of(&step->selector), false);

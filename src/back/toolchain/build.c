@@ -81,6 +81,7 @@ Unit *unit_build(Context *ctx, const Target *target, const Module *module,
                  .threads = options->threads > 1 ? options->threads : 1,
                  .has_pool = options->threads > 1 && !options->no_pool && has_posix_threads(target),
                  .is_profiled = options->profile,
+                 .is_loaded = options->is_loaded,
                  .weights_section = options->weights_section};
   if (unit->has_weights_file && unit->weights_section)
     fail_as(ctx, FAILURE_USAGE,

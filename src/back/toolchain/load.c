@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "ir/custom_op.h"
 #include "toolchain/build.h"
 #include "toolchain/cache.h"
 
@@ -22,6 +23,7 @@ static int first_runnable_cpu(Context *ctx, const Target *target) {
 Library library_build(Context *ctx, const Module *module, const BuildOptions *options) {
   BuildOptions named = *options;
   named.name = "model";
+  named.is_loaded = true;
   Target *target =
       duplicate(ctx, target_resolve(ctx, options->triple, options->cpus), sizeof(Target));
   int cpu = first_runnable_cpu(ctx, target);
@@ -147,6 +149,10 @@ Executable *executable_load(Context *ctx, const Library *library) {
   for (int i = 0; i < unit->entries.count; i++)
     executable->infos[i] =
         find_symbol(ctx, loaded, format(ctx, "%s_info", unit->entries.items[i].name));
+  const CustomOpList called = module_custom_ops(unit->module);
+  for (int i = 0; i < called.count; i++)
+    *(ingot_custom_op_v1 **)find_symbol(ctx, loaded, called.items[i]->function) =
+        custom_code(ctx, called.items[i]);
   executable->arena = allocate_aligned(ctx, executable->infos[0]->arena_bytes);
   executable->state = allocate_aligned(ctx, executable->infos[0]->state_bytes);
   if (unit->has_weights_file) {

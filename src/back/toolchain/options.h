@@ -29,8 +29,8 @@ typedef struct {
   int64_t arena_limit; // in bytes, or LEAST_ARENA
   bool ports_in_arena;
   bool weights_file;
-  bool no_pool;             // with threads, the caller always brings its own
-  bool profile, uses_cache; // for loading
+  bool no_pool;                        // with threads, the caller always brings its own
+  bool is_loaded, profile, uses_cache; // for loading
 } BuildOptions;
 
 // Null for those that are not wanted.

@@ -140,7 +140,10 @@ static void execute_node(Importer *im, Scope *scope, const OnnxNode *node) {
   subject_push(ctx, format(ctx, "%s at '%s'", origin.op, origin.name));
   for (size_t i = 0; i < node->n_inputs; i++)
     PUSH(ctx, &s.inputs, *node->inputs[i] ? scope_find(im, scope, node->inputs[i]) : (Datum){0});
-  if (s.row)
+  const CustomOp *custom = onnx_custom_op(im, node);
+  if (custom)
+    site_call_custom(&s, custom);
+  else if (s.row)
     site_lower(&s);
   else
     call_function(&s, onnx_callee(im, node));

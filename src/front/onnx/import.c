@@ -22,15 +22,16 @@ typedef struct {
   Strings outputs;
   Map fed;
   Strings names;   // of all the graph's tensors
-  Map types;       // by those names; the Boundary itself stands for none
+  Map listed;      // those names
   Strings unsized; // the file's named dimensions that nothing gives a size
 } Boundary;
 
 static void list_tensor(Boundary *y, const char *name, const OnnxType *type) {
-  if (!map_get(&y->types, name))
+  if (!map_get(&y->listed, name))
     PUSH(y->ctx, &y->names, name);
-  if (type || !map_get(&y->types, name))
-    map_put(y->ctx, &y->types, name, type ? (const void *)type : y);
+  map_put(y->ctx, &y->listed, name, name);
+  if (type)
+    map_put(y->ctx, &y->im->types, name, type);
 }
 
 static void list_ports(Boundary *y, OnnxPort *const *ports, size_t count) {
@@ -52,11 +53,10 @@ static void list_tensors(Boundary *y) {
 }
 
 static const OnnxType *type_of_tensor(const Boundary *y, const char *name) {
-  const void *type = map_get(&y->types, name);
-  if (!type)
+  if (!map_get(&y->listed, name))
     fail(y->ctx, "there is no tensor '%s'%s", name,
          suggest(y->ctx, name, y->names.items, y->names.count));
-  return type == y ? NULL : type;
+  return map_get(&y->im->types, name);
 }
 
 static void add_input(Boundary *y, const char *name, const Feed *feed) {

@@ -37,6 +37,8 @@ typedef struct {
   Strings inputs, outputs;
   Map initializers, sparse_initializers;
   bool *is_live;
+  bool *is_blocked; // by node: it is refused, or runs one that is
+  bool has_blocked;
   Map needed;       // the names that live nodes and the outputs read
   Strings captures; // those of them that must come from the graphs around it
   bool is_examined;
@@ -61,6 +63,7 @@ typedef struct {
   Map rows, functions; // by qualified name
   Map bodies;          // by graph or function
   Map constants;       // by the file's tensor
+  Map types;           // of the tensors of the main graph that have one, by name
   int node_index; // in the main graph, of the node that is being lowered or holds the one that is
   int64_t work;
   bool is_reading; // a tensor of the file, so that a failure means damage
@@ -81,6 +84,13 @@ Body *onnx_survey(Importer *im, Strings outputs, const Map *fed);
 const Body *onnx_body(const Importer *im, const void *graph_or_function);  // of a live node
 const OnnxFunction *onnx_callee(const Importer *im, const OnnxNode *node); // or null
 int onnx_opset(Context *ctx, OnnxOpset *const *opsets, size_t count, int otherwise);
+
+// hints.c
+
+typedef Array(const OnnxNode *) OnnxNodes;
+// Lines with the flags that get round the refused nodes, which are listed last first.
+const char *onnx_refusal_hints(const Importer *im, const Body *body, const Map *fed,
+                               OnnxNodes refused);
 
 // list.c
 

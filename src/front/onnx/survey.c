@@ -12,6 +12,7 @@ typedef struct {
   Importer *im;
   Array(Missing *) missing;
   Map missing_by_op;
+  OnnxNodes refused;
 } Survey;
 
 static const char *function_key(Context *ctx, const char *domain, const char *name,
@@ -20,7 +21,7 @@ static const char *function_key(Context *ctx, const char *domain, const char *na
 }
 
 const OnnxFunction *onnx_callee(const Importer *im, const OnnxNode *node) {
-  if (!im->functions.count || onnx_row(im, node))
+  if (!im->functions.count || onnx_row(im, node) || onnx_custom_op(im, node))
     return NULL;
   return map_get(&im->functions, function_key(im->ctx, node->domain, node->op, node->overload));
 }
@@ -84,6 +85,7 @@ static void note_missing(Survey *s, const OnnxNode *node) {
     PUSH(ctx, &s->missing, missing);
   }
   *missing = (Missing){op, onnx_node_name(node), missing->count + 1};
+  PUSH(ctx, &s->refused, node);
 }
 
 static void need(Context *ctx, Body *body, Strings names) {
@@ -96,8 +98,8 @@ static void need(Context *ctx, Body *body, Strings names) {
 
 static void examine(Survey *s, Body *body, const Map *fed, int nesting);
 
-// Exactly one of the graph and the function is given.
-static void enter(Survey *s, Body *outer, const OnnxGraph *graph, const OnnxFunction *function,
+// Exactly one of the graph and the function is given. These three return whether it is blocked.
+static bool enter(Survey *s, Body *outer, const OnnxGraph *graph, const OnnxFunction *function,
                   int nesting) {
   Context *ctx = s->im->ctx;
   const void *key = graph ? (const void *)graph : function;
@@ -111,25 +113,30 @@ static void enter(Survey *s, Body *outer, const OnnxGraph *graph, const OnnxFunc
     fail(ctx, "function '%s' calls itself", function ? function->name : graph->name);
   if (graph)
     need(ctx, outer, body->captures);
+  return body->has_blocked;
 }
 
-static void enter_graphs(Survey *s, Body *outer, OnnxAttribute *const *attributes, size_t count,
+static bool enter_graphs(Survey *s, Body *outer, OnnxAttribute *const *attributes, size_t count,
                          int nesting) {
+  bool is_blocked = false;
   for (size_t i = 0; i < count; i++)
     if (attributes[i]->graph)
-      enter(s, outer, attributes[i]->graph, NULL, nesting);
+      is_blocked |= enter(s, outer, attributes[i]->graph, NULL, nesting);
+  return is_blocked;
 }
 
-static void keep_node(Survey *s, Body *body, const OnnxNode *node, int nesting) {
+static bool keep_node(Survey *s, Body *body, const OnnxNode *node, int nesting) {
   const OnnxFunction *callee = onnx_callee(s->im, node);
   need(s->im->ctx, body, names_listed(node->inputs, node->n_inputs));
-  enter_graphs(s, body, node->attributes, node->n_attributes, nesting);
+  bool is_blocked = enter_graphs(s, body, node->attributes, node->n_attributes, nesting);
   if (callee) {
-    enter_graphs(s, body, callee->defaults, callee->n_defaults, nesting);
-    enter(s, body, NULL, callee, nesting);
-  } else if (!onnx_row(s->im, node)) {
+    is_blocked |= enter_graphs(s, body, callee->defaults, callee->n_defaults, nesting);
+    is_blocked |= enter(s, body, NULL, callee, nesting);
+  } else if (!onnx_row(s->im, node) && !onnx_custom_op(s->im, node)) {
     note_missing(s, node);
+    is_blocked = true;
   }
+  return is_blocked;
 }
 
 static void examine(Survey *s, Body *body, const Map *fed, int nesting) {
@@ -138,6 +145,7 @@ static void examine(Survey *s, Body *body, const Map *fed, int nesting) {
     fail_as(ctx, FAILURE_UNSUPPORTED, "graphs and functions nest more than %d deep", MAX_NESTING);
   Map own = {0};
   body->is_live = NEW_ARRAY(ctx, bool, body->count);
+  body->is_blocked = NEW_ARRAY(ctx, bool, body->count);
   need(ctx, body, body->outputs);
   for (int i = body->count - 1; i >= 0; i--) {
     const OnnxNode *node = body->nodes[i];
@@ -146,8 +154,8 @@ static void examine(Survey *s, Body *body, const Map *fed, int nesting) {
       body->is_live[i] |=
           map_get(&body->needed, node->outputs[k]) && !map_get(fed, node->outputs[k]);
     }
-    if (body->is_live[i])
-      keep_node(s, body, node, nesting);
+    body->is_blocked[i] = body->is_live[i] && keep_node(s, body, node, nesting);
+    body->has_blocked |= body->is_blocked[i];
   }
   for (int i = 0; i < body->inputs.count; i++)
     map_put(ctx, &own, body->inputs.items[i], body);
@@ -161,7 +169,7 @@ static void examine(Survey *s, Body *body, const Map *fed, int nesting) {
   body->is_examined = true;
 }
 
-static _Noreturn void refuse_missing(const Survey *s) {
+static _Noreturn void refuse_missing(const Survey *s, const char *hints) {
   Text text = text_new(s->im->ctx);
   int total = 0;
   for (int i = 0; i < s->missing.count; i++) {
@@ -174,10 +182,9 @@ static _Noreturn void refuse_missing(const Survey *s) {
       text_printf(&text, " and %d more", missing->count - 1);
     text_puts(&text, ": this op is not supported");
   }
-  fail_as(s->im->ctx, FAILURE_UNSUPPORTED,
-          "cannot compile %d op%s%s%s\nhint: --fetch the tensors before %s, or --feed those after",
-          total, total == 1 ? "" : "s", text_string(&text),
-          s->missing.count > MAX_LISTED ? "\n  and more" : "", total == 1 ? "it" : "them");
+  fail_as(s->im->ctx, FAILURE_UNSUPPORTED, "cannot compile %d op%s%s%s%s", total,
+          total == 1 ? "" : "s", text_string(&text),
+          s->missing.count > MAX_LISTED ? "\n  and more" : "", hints);
 }
 
 Body *onnx_survey(Importer *im, Strings outputs, const Map *fed) {
@@ -191,6 +198,6 @@ Body *onnx_survey(Importer *im, Strings outputs, const Map *fed) {
   body->outputs = outputs;
   examine(&s, body, fed, 0);
   if (s.missing.count)
-    refuse_missing(&s);
+    refuse_missing(&s, onnx_refusal_hints(im, body, fed, s.refused));
   return body;
 }

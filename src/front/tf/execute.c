@@ -1,6 +1,7 @@
 #include "tf/execute.h"
 
 #include "tf/control.h"
+#include "tf/custom.h"
 #include "tf/effects.h"
 
 Frame *frame_new(Graph *graph) {
@@ -129,6 +130,8 @@ static void lower(Context *ctx, void *argument) {
     step->values = run_recovered_loop(f, step->loop, run->inputs);
   } else if (step->kind == STEP_BRANCH) {
     step->values = run_recovered_branch(f, step->branch, run->inputs.items[0]);
+  } else if (step_custom_op(f, step)) {
+    step->values = run_custom_op(f, step, run->inputs);
   } else {
     Call call = {ctx,
                  f->b,
@@ -198,15 +201,16 @@ static void run_step(Frame *f, Step *step) {
     return;
   step_bind(step, (Value){0});
   Run run = gather_inputs(f, step);
+  const bool is_ours = step->kind == STEP_OP && !step_custom_op(f, step);
   if (is_dead(&run))
     step_bind(step, value_new(f->ctx, (Opaque){.kind = OPAQUE_DEAD}));
   else if (step->flaw)
     give_up(&run, frame_problem(f, FAILURE_INPUT, step->flaw, run.cause));
   else if (step->kind == STEP_FORWARD || step->kind == STEP_GATE)
     step->values = run.inputs;
-  else if (step->kind == STEP_OP && !step->op)
+  else if (is_ours && !step->op)
     give_up(&run, frame_problem(f, FAILURE_UNSUPPORTED, op_refusal(step->def->op), run.cause));
-  else if (step->kind == STEP_OP && run.cause && !step->op->row->takes_opaque)
+  else if (is_ours && run.cause && !step->op->row->takes_opaque)
     give_up(&run, problem_as_value(f->ctx, run.cause));
   else
     try_lowering(&run);

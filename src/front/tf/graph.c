@@ -219,6 +219,16 @@ static int declared_size(const NodeDef *def, const ArgDef *argument) {
   return types && types->list ? (int)(uint16_t)types->list->n_type : 1;
 }
 
+int step_output_count(const Graph *graph, const Step *step) {
+  if (step->op)
+    return op_output_count(graph->ctx, step->op, step->def);
+  const OpDef *signature = declared_signature(graph, step->def);
+  int64_t count = signature ? 0 : -1;
+  for (size_t i = 0; signature && i < signature->n_output_arg; i++)
+    count += declared_size(step->def, signature->output_arg[i]);
+  return count <= UINT16_MAX ? (int)count : -1;
+}
+
 typedef struct {
   enum { ASK_PLACE, ASK_OUTPUT_TYPE, ASK_INPUT_TYPE } what;
   const Step *step;

@@ -100,7 +100,8 @@ Step *step_new(Graph *graph, StepKind kind, const Step *served);
 // The type that the graph declares for an output, or else that its readers expect; DT_INVALID if
 // neither tells.
 DataType edge_type(const Graph *graph, Edge edge);
-const char *edge_name(Context *ctx, Edge edge); // as --feed takes it
+const char *edge_name(Context *ctx, Edge edge);              // as --feed takes it
+int step_output_count(const Graph *graph, const Step *step); // -1 without a signature
 
 // A node of the graph itself, or null.
 Step *graph_step(const Graph *graph, const char *name);

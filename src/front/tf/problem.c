@@ -4,9 +4,7 @@
 
 #include "base/words.h"
 
-enum { MOST_OF_A_KIND = 3, MOST_HINTED = 8, WIDEST_HINT = 100 };
-
-typedef Array(const Problem *) Problems;
+enum { MOST_OF_A_KIND = 3 };
 
 Value problem_as_value(Context *ctx, const Problem *problem) {
   return value_new(ctx, (Opaque){OPAQUE_PROBLEM, .problem = problem});
@@ -82,110 +80,6 @@ static void list_problems(Text *out, Problems problems) {
   }
 }
 
-typedef struct {
-  Context *ctx;
-  Strings items;
-  Map seen;
-} Advice;
-
-static void advise(Advice *advice, const char *words) {
-  if (map_get(&advice->seen, words))
-    return;
-  map_put(advice->ctx, &advice->seen, words, words);
-  if (advice->seen.count <= MOST_HINTED + 1)
-    PUSH(advice->ctx, &advice->items, advice->seen.count <= MOST_HINTED ? words : "...");
-}
-
-// Flags that would make a long line get one each, in a form that can still be pasted.
-static void print_flags(Text *out, const char *lead, const Advice *flags) {
-  if (flags->items.count == 0)
-    return;
-  const char *line = format(out->ctx, "hint: %s: %s", lead, join(out->ctx, flags->items, " "));
-  if (flags->items.count == 1 || strlen(line) <= WIDEST_HINT)
-    text_printf(out, "\n%s", line);
-  else
-    text_printf(out, "\nhint: %s:\n  %s", lead, join(out->ctx, flags->items, " \\\n  "));
-}
-
-// The type that a feed would have; null if the tensor cannot be fed.
-static const char *feed_type(const Graph *graph, Edge edge) {
-  const DataType type = edge_type(graph, edge);
-  if (type == DATA_TYPE__DT_INVALID)
-    return "DTYPE";
-  return dtype_from_tf(type) == DT_NONE ? NULL : dtype_name(dtype_from_tf(type));
-}
-
-static bool is_alias(const Step *step) {
-  return step->kind == STEP_FORWARD || (step->kind == STEP_OP && step_is(step, "IdentityN"));
-}
-
-// Whether a result is one of the step's own, under whatever name.
-static bool gives_result(const Step *step, Edges results) {
-  for (int i = 0; i < results.count; i++) {
-    Edge edge = results.items[i];
-    while (is_alias(edge.step) && edge.index >= 0 && edge.index < edge.step->inputs.count)
-      edge = edge.step->inputs.items[edge.index];
-    if (edge.step == step)
-      return true;
-  }
-  return false;
-}
-
-// Returns whether feeds can stand in for the step, and leave something to compile after it.
-static bool advise_feeds(Advice *advice, const Graph *graph, const Step *step, Edges results) {
-  if (step->kind != STEP_OP || !step->used_outputs || gives_result(step, results))
-    return false;
-  for (int i = 0; i < 64; i++) {
-    if (!(step->used_outputs >> i & 1))
-      continue;
-    const Edge edge = {(Step *)step, i};
-    const char *type = feed_type(graph, edge);
-    if (!type)
-      return false;
-    advise(advice, format(graph->ctx, "--feed %s=%s:SHAPE", edge_name(graph->ctx, edge), type));
-  }
-  return true;
-}
-
-// Names the step's inputs that took some computing.
-static void advise_fetches(Advice *advice, const Step *step) {
-  for (int i = 0; i < step->inputs.count; i++) {
-    const Edge edge = step->inputs.items[i];
-    if (edge.index < 0 || edge.index >= edge.step->values.count)
-      continue;
-    const Node *node = edge.step->values.items[edge.index].node;
-    if (node && !node->is_constant && node->op != OP_PARAM)
-      advise(advice, format(advice->ctx, "--fetch %s", edge_name(advice->ctx, edge)));
-  }
-}
-
-static void add_hints(Text *out, const Graph *graph, const Problem *root, Problems all,
-                      Edges results, Strings sound_outputs) {
-  Context *ctx = graph->ctx;
-  Advice own = {.ctx = ctx}, feeds = own, fetches = own, others = own;
-  const Problems last = reasons_of(ctx, root, false);
-  bool feeds_suffice = true;
-  for (int i = 0; i < last.count; i++) {
-    if (last.items[i]->hint)
-      advise(&own, last.items[i]->hint);
-    else if (last.items[i]->kind == FAILURE_UNSUPPORTED)
-      feeds_suffice &= advise_feeds(&feeds, graph, last.items[i]->outside, results);
-  }
-  for (int i = 0; i < all.count; i++)
-    if (all.items[i]->kind == FAILURE_UNSUPPORTED && !all.items[i]->causes[0])
-      advise_fetches(&fetches, all.items[i]->outside);
-  for (int i = 0; i < sound_outputs.count; i++)
-    advise(&others, format(ctx, "--fetch %s", sound_outputs.items[i]));
-
-  const char *them = all.count == 1 ? "it" : "them";
-  for (int i = 0; i < own.items.count; i++)
-    text_printf(out, "\nhint: %s", own.items.items[i]);
-  if (feeds_suffice)
-    print_flags(out, format(ctx, "feed the graph after %s", them), &feeds);
-  print_flags(out, format(ctx, "stop the graph before %s", them), &fetches);
-  print_flags(out, "the other outputs compile", &others);
-}
-
 void problem_report(const Graph *graph, const Problem *problem, Edges results,
                     Strings sound_outputs) {
   Context *ctx = graph->ctx;
@@ -193,7 +87,7 @@ void problem_report(const Graph *graph, const Problem *problem, Edges results,
   Text message = text_new(ctx);
   text_printf(&message, "cannot compile %d op%s", all.count, all.count == 1 ? "" : "s");
   list_problems(&message, all);
-  add_hints(&message, graph, problem, all, results, sound_outputs);
+  print_hints(&message, graph, all, reasons_of(ctx, problem, false), results, sound_outputs);
   FailureKind kind = FAILURE_UNSUPPORTED;
   for (int i = 0; i < all.count; i++)
     if (all.items[i]->kind != FAILURE_UNSUPPORTED)

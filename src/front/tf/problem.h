@@ -19,6 +19,8 @@ struct Problem {
   const Problem *causes[2];
 };
 
+typedef Array(const Problem *) Problems;
+
 Value problem_value(Context *ctx, Problem problem);
 // Either may be null, and the result is if both are.
 const Problem *problem_join(Context *ctx, const Problem *a, const Problem *b);
@@ -30,5 +32,9 @@ bool problem_is_of_data(const Problem *problem);
 // `sound_outputs` are the names of those that could be fetched alone.
 _Noreturn void problem_report(const Graph *graph, const Problem *problem, Edges results,
                               Strings sound_outputs);
+
+// hints.c. The `last` problems are those from which a way to a result passes no other.
+void print_hints(Text *out, const Graph *graph, Problems all, Problems last, Edges results,
+                 Strings sound_outputs);
 
 #endif

@@ -162,7 +162,9 @@ static void execute_op(Importer *im, int graph, int index, Slot *slots) {
   Step s = {.im = im, .ctx = ctx, .b = im->b, .graph_index = graph};
   s.graph = &im->model->graphs.items[graph];
   s.op = &s.graph->ops.items[index];
-  s.builtin = lite_op_is_flex(s.op) ? &lite_flex : im->builtins[s.op->code];
+  s.builtin = lite_custom_op(im, s.graph, s.op) ? &lite_custom
+              : lite_op_is_flex(s.op)           ? &lite_flex
+                                                : im->builtins[s.op->code];
   s.exact = im->request->exact;
   spend(im, 1 + s.op->inputs.count);
 

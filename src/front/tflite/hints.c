@@ -1,93 +1,70 @@
-// Where to cut a model so that the ops that we cannot lower fall outside it.
-#include <string.h>
+// What a user can do about the ops that we cannot lower.
+#include "advice.h"
+#include "tflite/ops/step.h"
 
-#include "tflite/importer.h"
-
-enum { MOST_FLAGS = 8 };
-
-// What a tensor comes of. An op's results are as far down this list as any of its inputs.
-typedef enum { OF_CONSTANTS, OF_INPUTS, OF_BLOCKED_OPS } Descent;
-
-typedef struct {
-  Descent descent;
-  bool is_computed, is_lost; // by an op that compiles, or by one that does not
-  bool is_named;             // in a hint
-} Trace;
-
-typedef struct {
-  Context *ctx;
-  const LiteGraph *graph;
-  Trace *traces; // by tensor
-  Strings feeds, fetches;
-  bool feeds_suffice;
-} Cut;
-
-// The converter's names hold semicolons.
-static const char *shell_word(Context *ctx, const char *word) {
-  Text quoted = text_new(ctx);
-  for (const char *at = word; *at; at++)
-    text_printf(&quoted, *at == '\'' ? "%c\\''" : "%c", *at);
-  return strpbrk(word, " !\"#$&'()*;<>?[\\]`{|}~") ? format(ctx, "'%s'", text_string(&quoted))
-                                                   : word;
-}
-
-static void name_tensor(Cut *cut, Strings *flags, const char *flag, int tensor) {
-  if (!cut->traces[tensor].is_named)
-    PUSH(cut->ctx, flags,
-         format(cut->ctx, "%s %s", flag,
-                shell_word(cut->ctx, cut->graph->tensors.items[tensor].name)));
-  cut->traces[tensor].is_named = true;
-}
-
-static void trace_input(Cut *cut, int tensor, bool is_blocked) {
-  const Trace trace = cut->traces[tensor];
-  const bool has_numbers = cut->graph->tensors.items[tensor].dtype != DT_NONE;
-  if (is_blocked && has_numbers && trace.is_computed && trace.descent == OF_INPUTS)
-    name_tensor(cut, &cut->fetches, "--fetch", tensor);
-  if (!is_blocked && trace.is_lost) {
-    name_tensor(cut, &cut->feeds, "--feed", tensor);
-    cut->feeds_suffice &= has_numbers;
+static GraphOutline outline_of(Importer *im, int index, const Indices *wanted, const bool *is_fed) {
+  Context *ctx = im->ctx;
+  const LiteGraph *graph = &im->model->graphs.items[index];
+  GraphOutline outline = {.outputs = *wanted};
+  for (int t = 0; t < graph->tensors.count; t++) {
+    const LiteTensor *tensor = &graph->tensors.items[t];
+    PUSH(ctx, &outline.tensors,
+         (OutlineTensor){tensor->name, lite_declared(im, tensor), tensor->dtype != DT_NONE,
+                         is_fed[t]});
   }
-}
-
-static void trace_op(Cut *cut, const LiteOp *op, bool is_blocked, const bool *is_fed) {
-  Descent descent = is_blocked ? OF_BLOCKED_OPS : OF_CONSTANTS;
-  for (int i = 0; i < op->inputs.count; i++) {
-    const int tensor = op->inputs.items[i];
-    if (tensor < 0)
+  for (int i = 0; i < graph->ops.count; i++) {
+    const LiteOp *op = &graph->ops.items[i];
+    if (!im->surveys[index].is_live[i])
       continue;
-    trace_input(cut, tensor, is_blocked);
-    if (cut->traces[tensor].descent > descent)
-      descent = cut->traces[tensor].descent;
+    OutlineOp outlined = {op->type, .is_blocked = op_is_blocked(im, graph, op)};
+    for (int k = 0; k < op->inputs.count; k++)
+      if (op->inputs.items[k] >= 0)
+        PUSH(ctx, &outlined.inputs, op->inputs.items[k]);
+    for (int k = 0; k < op->outputs.count; k++)
+      if (!is_fed[op->outputs.items[k]])
+        PUSH(ctx, &outlined.outputs, op->outputs.items[k]);
+    PUSH(ctx, &outline.ops, outlined);
   }
-  cut->feeds_suffice &= !is_blocked || op->outputs.count > 0;
-  for (int i = 0; i < op->outputs.count; i++)
-    if (!is_fed[op->outputs.items[i]])
-      cut->traces[op->outputs.items[i]] = (Trace){descent, !is_blocked, is_blocked, false};
+  return outline;
 }
 
-static void print_hint(Text *out, const char *lead, Strings flags) {
-  if (flags.count)
-    text_printf(out, "\nhint: %s:", lead);
-  for (int i = 0; i < flags.count && i <= MOST_FLAGS; i++)
-    text_printf(out, " %s", i < MOST_FLAGS ? flags.items[i] : "...");
+static bool are_plain(const LiteGraph *graph, Indices tensors) {
+  for (int i = 0; i < tensors.count; i++) {
+    const LiteTensor *tensor =
+        tensors.items[i] < 0 ? NULL : &graph->tensors.items[tensors.items[i]];
+    if (tensor && (tensor->dtype == DT_NONE || tensor->dtype == DT_C64 || tensor->is_variable ||
+                   tensor->quantization.count > 1))
+      return false;
+  }
+  return true;
 }
 
-const char *cutting_hints(Importer *im, int graph, const Indices *wanted, const bool *is_fed) {
-  Cut cut = {im->ctx, &im->model->graphs.items[graph], .feeds_suffice = true};
-  cut.traces = NEW_ARRAY(im->ctx, Trace, cut.graph->tensors.count);
-  for (int t = 0; t < cut.graph->tensors.count; t++)
-    cut.traces[t].descent = is_fed[t] ? OF_INPUTS : OF_CONSTANTS;
-  for (int i = 0; i < cut.graph->ops.count; i++) {
-    const LiteOp *op = &cut.graph->ops.items[i];
-    if (im->surveys[graph].is_live[i])
-      trace_op(&cut, op, op_is_blocked(im, op), is_fed);
+// Returns whether a function can stand in for each op of the graph that is refused.
+static bool add_custom_ops(Importer *im, Flags *flags, int index) {
+  const LiteGraph *graph = &im->model->graphs.items[index];
+  for (int i = 0; im->surveys[index].is_live && i < graph->ops.count; i++) {
+    const LiteOp *op = &graph->ops.items[i];
+    if (!im->surveys[index].is_live[i] || !builtin_refusal(im, graph, op))
+      continue;
+    if (!are_plain(graph, op->inputs) || !are_plain(graph, op->outputs))
+      return false;
+    CustomUse use = {.op = op->type};
+    for (int k = 0; k < op->outputs.count; k++)
+      PUSH(im->ctx, &use.results, lite_declared(im, &graph->tensors.items[op->outputs.items[k]]));
+    flags_add_custom_op(flags, &use);
   }
-  for (int i = 0; i < wanted->count; i++)
-    cut.feeds_suffice &= !cut.traces[wanted->items[i]].is_lost;
+  return true;
+}
+
+const char *refusal_hints(Importer *im, int graph, const Indices *wanted, const bool *is_fed) {
   Text hints = text_new(im->ctx);
-  if (cut.feeds_suffice)
-    print_hint(&hints, "feed the model after what is refused", cut.feeds);
-  print_hint(&hints, "stop the model before what is refused", cut.fetches);
+  const GraphOutline outline = outline_of(im, graph, wanted, is_fed);
+  print_cutting_hints(&hints, &outline);
+  Flags custom = {.ctx = im->ctx};
+  bool suffice = true;
+  for (int i = 0; suffice && i < im->model->graphs.count; i++)
+    suffice = add_custom_ops(im, &custom, i);
+  if (suffice)
+    print_custom_op_hint(&hints, &custom);
   return text_string(&hints);
 }

@@ -71,9 +71,10 @@ typedef struct {
 void survey_model(Importer *im, int graph, const Indices *wanted, const bool *is_fed);
 // The subgraphs that an op runs, in the order of its options. Returns how many.
 int op_callees(const Importer *im, const LiteOp *op, int callees[2]);
-bool op_is_blocked(Importer *im, const LiteOp *op); // it is refused, or runs an op that is
-// Lines with the flags that leave the blocked ops out of a subgraph, if there are such flags.
-const char *cutting_hints(Importer *im, int graph, const Indices *wanted, const bool *is_fed);
+// Whether it is refused, or runs an op that is.
+bool op_is_blocked(Importer *im, const LiteGraph *graph, const LiteOp *op);
+// Lines with the flags that get round the blocked ops of a subgraph, if there are such flags.
+const char *refusal_hints(Importer *im, int graph, const Indices *wanted, const bool *is_fed);
 
 Slot *slots_new(Importer *im, int graph);
 void execute_graph(Importer *im, int graph, Slot *slots); // those that are set are inputs

@@ -134,9 +134,9 @@ static bool mark_live(Survey *s, int index, const bool *is_fed) {
   return found;
 }
 
-bool op_is_blocked(Importer *im, const LiteOp *op) {
+bool op_is_blocked(Importer *im, const LiteGraph *graph, const LiteOp *op) {
   int callees[2];
-  bool is_blocked = builtin_refusal(im, op) != NULL;
+  bool is_blocked = builtin_refusal(im, graph, op) != NULL;
   for (int i = op_callees(im, op, callees) - 1; i >= 0; i--)
     is_blocked = is_blocked || im->surveys[callees[i]].is_blocked;
   return is_blocked;
@@ -145,14 +145,14 @@ bool op_is_blocked(Importer *im, const LiteOp *op) {
 static void note_refusal(Survey *s, const LiteGraph *graph, const LiteOp *op) {
   if (s->refused++ < MAX_LISTED)
     text_printf(&s->refusals, "\n  %s at '%s': %s", op->type, lite_op_name(graph, op),
-                builtin_refusal(s->im, op));
+                builtin_refusal(s->im, graph, op));
 }
 
 static void keep(Survey *s, int index, const Indices *wanted, const bool *is_fed, bool runs_once);
 
 static void keep_op(Survey *s, int index, const LiteOp *op, bool runs_once) {
   Importer *im = s->im;
-  if (builtin_refusal(im, op))
+  if (builtin_refusal(im, &im->model->graphs.items[index], op))
     note_refusal(s, &im->model->graphs.items[index], op);
   State *target = target_of(&im->surveys[index], op);
   if (op->code == LITE_ASSIGN_VARIABLE && !runs_once)
@@ -186,7 +186,7 @@ static void keep(Survey *s, int index, const Indices *wanted, const bool *is_fed
   for (int i = 0; i < graph->ops.count; i++)
     if (survey->is_live[i]) {
       keep_op(s, index, &graph->ops.items[i], runs_once);
-      survey->is_blocked |= op_is_blocked(s->im, &graph->ops.items[i]);
+      survey->is_blocked |= op_is_blocked(s->im, graph, &graph->ops.items[i]);
     }
 }
 
@@ -199,7 +199,7 @@ void survey_model(Importer *im, int graph, const Indices *wanted, const bool *is
   if (s.refused)
     fail_as(im->ctx, FAILURE_UNSUPPORTED, "cannot compile %d op%s%s%s%s", s.refused,
             s.refused == 1 ? "" : "s", text_string(&s.refusals),
-            s.refused > MAX_LISTED ? "\n  and more" : "", cutting_hints(im, graph, wanted, is_fed));
+            s.refused > MAX_LISTED ? "\n  and more" : "", refusal_hints(im, graph, wanted, is_fed));
   for (int i = 0; i < im->states.count; i++) {
     im->states.items[i]->is_read |= s.reads_all;
     im->states.items[i]->is_written |= s.writes_all;

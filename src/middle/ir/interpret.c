@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "ir/custom_op.h"
 #include "ir/evaluate.h"
 
 typedef struct {
   Context *ctx;
   void **buffers;      // by node id
+  Array(void *) spare; // the outputs of calls, to be freed
   const Region **ends; // by the id of a WHILE or CASE: where its results are
+  void ***outputs;     // by the id of a CALL
   SizeValues *sizes;
   Array(const void *) operands;
 } Machine;
@@ -64,11 +67,27 @@ static int run_case(Machine *m, const Node *node) {
   return run_region(m, m->ends[node->id]);
 }
 
-static const Node *result_source(const Machine *m, const Node *node) {
+static const void *result_value(Machine *m, const Node *node) {
   const Node *control = node->operands[0];
+  if (control->op == OP_CALL)
+    return m->outputs[control->id][node->as.index - 1];
   if (control->op == OP_WHILE)
-    return control->regions[0]->params.items[node->as.index];
-  return m->ends[control->id]->results.items[node->as.index];
+    return value_of(m, control->regions[0]->params.items[node->as.index]);
+  return value_of(m, m->ends[control->id]->results.items[node->as.index]);
+}
+
+static void run_call(Machine *m, const Node *node) {
+  const CustomCall *call = node->as.call;
+  if (!m->outputs[node->id]) {
+    m->outputs[node->id] = NEW_ARRAY(m->ctx, void *, call->output_count);
+    for (int i = 0; i < call->output_count; i++) {
+      const Port *port = call_output(call, i);
+      m->outputs[node->id][i] = blob_allocate(m->ctx, tensor_bytes(port->dtype, &port->shape));
+      PUSH(m->ctx, &m->spare, m->outputs[node->id][i]);
+    }
+  }
+  *(int32_t *)buffer_of(m, node) =
+      evaluate_call(m->ctx, call, m->sizes, m->operands.items, m->outputs[node->id]);
 }
 
 // Whether the op, at these sizes, reads only elements that exist.
@@ -131,13 +150,15 @@ static int run_node(Machine *m, const Node *node) {
       element_set_int(node->dtype, buffer_of(m, node), i, dim_value(node->as.dims[i], m->sizes));
     return 0;
   case OP_RESULT:
-    copy_value(m, node, buffer_of(m, node), value_of(m, result_source(m, node)));
+    copy_value(m, node, buffer_of(m, node), result_value(m, node));
     return 0;
   default:
     m->operands.count = 0;
     for (int i = 0; i < node->operand_count; i++)
       PUSH(m->ctx, &m->operands, value_of(m, node->operands[i]));
-    if (node_meets_sizes(node))
+    if (node->op == OP_CALL)
+      run_call(m, node);
+    else if (node_meets_sizes(node))
       evaluate_varying(m, node, buffer_of(m, node));
     else
       evaluate_node(m->ctx, node, m->operands.items, buffer_of(m, node));
@@ -163,6 +184,7 @@ int evaluate_program_at(const Program *program, SizeValues *sizes, const void *c
   Machine m = {.ctx = ctx,
                .sizes = sizes,
                .buffers = NEW_ARRAY(ctx, void *, program->id_count),
+               .outputs = NEW_ARRAY(ctx, void **, program->id_count),
                .ends = NEW_ARRAY(ctx, const Region *, program->id_count)};
   for (int i = 0; i < body->params.count; i++)
     copy_value(&m, body->params.items[i], buffer_of(&m, body->params.items[i]), params[i]);
@@ -171,5 +193,7 @@ int evaluate_program_at(const Program *program, SizeValues *sizes, const void *c
     copy_value(&m, body->results.items[i], results[i], value_of(&m, body->results.items[i]));
   for (int id = 0; id < program->id_count; id++)
     blob_free(ctx, m.buffers[id]);
+  for (int i = 0; i < m.spare.count; i++)
+    blob_free(ctx, m.spare.items[i]);
   return status;
 }

@@ -105,6 +105,7 @@ Program *program_for(Context *ctx, const Request *request) {
   Program *program = program_new(ctx);
   program->has_weights_file = request->weights_file;
   program->size_ranges = request->sizes;
+  program->custom_ops = request->custom_ops;
   return program;
 }
 

@@ -97,6 +97,9 @@ typedef Array(SizeRange) SizeRanges;
 
 const SizeRange *size_range_named(SizeRanges ranges, const char *name); // marks it used; or null
 
+typedef struct CustomOp CustomOp; // see ir/custom_op.h
+typedef Array(CustomOp) CustomOps;
+
 typedef struct {
   Context *ctx;
   // Parameters are the inputs, then the variables; results are the outputs, then the variables.
@@ -107,6 +110,7 @@ typedef struct {
   Strings notes;          // what the summary should tell the user, such as an assumed batch size
   Array(Bytes) blobs;     // computed constants, which may be freed once nothing points into them
   SizeRanges size_ranges; // for sizes that depend on data, by the name of their op
+  CustomOps custom_ops;   // that front ends call in place of their own
   int id_count, computed_sizes;
   bool has_weights_file; // so no code may depend on a trained value; see ir_trained()
   bool

@@ -90,6 +90,7 @@ static Attributes tidy_attributes(const Node *draft, Settings *settings) {
   case OP_CONST:
   case OP_SIZES:
   case OP_BIND:
+  case OP_CALL:
   case OP_ARG_REDUCE:
   case OP_SCAN:
     return draft->as;
@@ -231,7 +232,7 @@ Node *ir_node(Builder *b, Op op, DType dtype, const Shape *shape, Node *const *o
   draft.as = tidy_attributes(&draft, &settings);
   if (op == OP_CONST)
     return add_constant(b, &draft);
-  if (op == OP_CHECK || op == OP_BIND) {
+  if (op == OP_CHECK || op == OP_BIND || op == OP_CALL) {
     draft.is_constant = false;
     return op == OP_CHECK && node_is_all(operands[0], 1) ? operands[0] : add_node(b, &draft);
   }

@@ -145,7 +145,9 @@ enum { VARIADIC = -1 };
   X(WHILE,          "while",          CONTROL,     VARIADIC, ON_ANY) \
   /* Runs the region that an int32 scalar names, or the last if there is none such. */ \
   X(CASE,           "case",           CONTROL,     1, ON_INT) \
-  X(RESULT,         "result",         CONTROL,     1, ON_ANY)    /* .index of a while or case */ \
+  /* Runs a function of the user's, and is its int32 status; .call, as ir/custom_op.h says. */ \
+  X(CALL,           "call",           CONTROL,     VARIADIC, ON_ANY) \
+  X(RESULT,         "result",         CONTROL,     1, ON_ANY)    /* .index of a while, case or call */ \
   /* Unless a bool scalar holds, the run ends with error .index. Never dead. */ \
   X(CHECK,          "check",          CONTROL,     1, ON_BOOL) \
   /* From here on in its region, .size is this int32 scalar, which is in its range. Never dead. */ \
@@ -240,6 +242,8 @@ void window_fill_defaults(Window *window); // strides, dilations and groups of 0
 int64_t window_places(const Window *window, int axis, int64_t size);
 Dim window_places_in(Context *ctx, const Window *window, int axis, Dim size);
 
+typedef struct CustomCall CustomCall;
+
 // An op's settings. Large ones are held by pointer, and unused bytes are zero, so that equal
 // settings compare equal.
 typedef union {
@@ -256,6 +260,7 @@ typedef union {
   const Permutation *permutation;
   const Slice *slice;
   const Padding *pad;
+  const CustomCall *call;
   const Window *window;
   struct {
     Op combine; // ADD, MUL, MIN, MAX, AND or OR

@@ -2,6 +2,7 @@
 // alike whatever passes they have been through.
 #include <inttypes.h>
 
+#include "ir/custom_op.h"
 #include "ir/ir.h"
 
 enum { TEXT_VERSION = 1, SHOWN_ELEMENTS = 8 };
@@ -130,6 +131,9 @@ static void print_settings(const Printer *p, const Node *node) {
   case OP_BIND:
     text_printf(out, " size=%s range=[%" PRId64 ",%" PRId64 "]", as.size->text, as.size->low,
                 as.size->high);
+    break;
+  case OP_CALL:
+    text_printf(out, " function=%s", as.call->custom->function);
     break;
   case OP_RESULT:
     text_printf(out, " index=%d", as.index);

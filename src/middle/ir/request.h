@@ -39,6 +39,7 @@ typedef struct {
   Strings tags;
   int64_t batch; // for unknown leading dimensions
   SizeRanges sizes;
+  CustomOps custom_ops;
   bool all_variables;
   Strings variables;    // the caller supplies these
   bool zero_state;      // a reset stores zeros, not the checkpoint's values

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "ir/custom_op.h"
 
 static void expect(Context *ctx, const Node *node, bool holds, const char *expected,
                    const Node *found) {
@@ -400,6 +401,10 @@ static void check_case(Context *ctx, const Node *node) {
 }
 
 const Node *result_model(Context *ctx, const Node *control, int index) {
+  if (control->op == OP_CALL && index > 0 && index <= control->as.call->output_count) {
+    const Port *output = call_output(control->as.call, index - 1);
+    return duplicate(ctx, &(Node){.dtype = output->dtype, .shape = output->shape}, sizeof(Node));
+  }
   const int last = control->region_count - 1;
   if (last < 0 || index < 0 || index >= control->regions[last]->results.count)
     fail(ctx, "%s has no result %d", op_info(control->op)->name, index);
@@ -416,7 +421,7 @@ static Shape infer_control(Context *ctx, const Node *node) {
   else if (node->op == OP_BIND)
     expect(ctx, node, is_scalar_of(node->operands[0], DT_I32), "an int32 scalar",
            node->operands[0]);
-  else
+  else if (node->op == OP_CHECK)
     expect(ctx, node, is_scalar_of(node->operands[0], DT_BOOL), "a bool scalar", node->operands[0]);
   return SCALAR_SHAPE;
 }
@@ -489,7 +494,8 @@ static Shape infer_structured(Context *ctx, const Node *node) {
 Shape node_infer_shape(Context *ctx, const Node *node) {
   const OpInfo *info = op_info(node->op);
   const int count = node->operand_count;
-  if (info->operands == VARIADIC ? count < 1 && node->op != OP_WHILE : count != info->operands)
+  if (info->operands == VARIADIC ? count < 1 && info->op_class != CLASS_CONTROL
+                                 : count != info->operands)
     fail(ctx, "%s cannot take %d operands", info->name, count);
   if (info->op_class == CLASS_CONTROL)
     return infer_control(ctx, node);
@@ -525,6 +531,7 @@ static DType infer_dtype(Context *ctx, const Node *node) {
     check_types(ctx, OP_CONST, node->dtype);
     return node->dtype;
   case OP_IOTA:
+  case OP_CALL:
   case OP_ARG_REDUCE:
   case OP_ARGSORT:
   case OP_SUPPRESS:

@@ -73,7 +73,7 @@ static void mark_sources(Search *s, Node *node) {
   } else {
     for (int i = 0; i < node->operand_count; i++)
       mark_operand(s, node, i);
-    if (node->op == OP_RESULT)
+    if (node->op == OP_RESULT && node->operands[0]->op != OP_CALL)
       need(s, node->operands[0], node->as.index);
   }
 }

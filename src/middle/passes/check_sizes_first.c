@@ -10,8 +10,8 @@ typedef struct {
 } Moving;
 
 static bool needs_only_sizes(const Node *node, int depth) {
-  if (node->op == OP_PARAM || node->op == OP_RESULT || node_needs_binding(node) ||
-      depth > MAX_DEPTH)
+  if (node->op == OP_PARAM || op_info(node->op)->op_class == CLASS_CONTROL ||
+      node_needs_binding(node) || depth > MAX_DEPTH)
     return false;
   for (int i = 0; i < node->operand_count; i++)
     if (!needs_only_sizes(node->operands[i], depth + 1))

@@ -85,19 +85,30 @@ static bool is_always_dense(Context *ctx, const Shape *shape) {
          (stretches.count == 1 && stretches.items[0].end == shape_count(shape));
 }
 
+Access packed_access(Planner *planner, const Node *node) {
+  if (is_always_dense(planner->ctx, &node->shape))
+    return dense_access(planner, node);
+  const Access dense = new_tensor(planner, node->dtype, node_count(node));
+  plan_pack(planner, dense, home_of(planner, node), &node->shape);
+  return dense;
+}
+
+Access unpacked_access(Planner *planner, Access dense, const Shape *shape) {
+  if (is_always_dense(planner->ctx, shape))
+    return dense;
+  Access spread = new_tensor(planner, dense.buffer->dtype, shape_count(shape));
+  spread.layout.live = shape_stretches(planner->ctx, shape);
+  plan_unpack(planner, spread, dense, shape);
+  return spread;
+}
+
 void plan_repack(Planner *planner, const Node *node) {
   const Node *x = node->operands[0];
   if (is_always_dense(planner->ctx, &node->shape)) {
     plan_pack(planner, home_of(planner, node), home_of(planner, x), &x->shape);
     return;
   }
-  Access dense;
-  if (is_always_dense(planner->ctx, &x->shape)) {
-    dense = dense_access(planner, x);
-  } else {
-    dense = new_tensor(planner, x->dtype, node_count(x));
-    plan_pack(planner, dense, home_of(planner, x), &x->shape);
-  }
+  const Access dense = packed_access(planner, x);
   plan_unpack(planner, home_of(planner, node), dense, &node->shape);
 }
 

@@ -7,6 +7,7 @@
 
 #include "ir/formula.h"
 #include "lower/arrange.h"
+#include "lower/custom.h"
 #include "lower/math.h"
 #include "onnx/importer.h"
 
@@ -38,6 +39,10 @@ typedef const OnnxRow OnnxFamily[];
 Map onnx_rows(Context *ctx);
 const OnnxRow *onnx_row(const Importer *im, const OnnxNode *node); // or null
 void site_lower(Site *s);
+
+const CustomOp *onnx_custom_op(const Importer *im, const OnnxNode *node); // or null
+Declared onnx_declared(const Importer *im, const char *name); // of a tensor of the model's graph
+void site_call_custom(Site *s, const CustomOp *custom);
 
 _Noreturn void site_refuse(const Site *s, const char *format, ...) PRINTF_LIKE(2, 3);
 

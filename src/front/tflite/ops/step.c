@@ -34,7 +34,9 @@ void builtins_find(Context *ctx, const Builtin *by_code[LITE_UNKNOWN + 1]) {
     }
 }
 
-const char *builtin_refusal(Importer *im, const LiteOp *op) {
+const char *builtin_refusal(Importer *im, const LiteGraph *graph, const LiteOp *op) {
+  if (lite_custom_op(im, graph, op))
+    return NULL;
   if (lite_op_is_flex(op))
     return flex_refusal(im, op);
   if (im->builtins[op->code])

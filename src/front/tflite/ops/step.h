@@ -6,6 +6,7 @@
 #define INGOT_TFLITE_OPS_STEP_H
 
 #include "ir/formula.h"
+#include "lower/custom.h"
 #include "lower/math.h"
 #include "tflite/importer.h"
 
@@ -52,10 +53,14 @@ typedef struct {
 // Sets the entry of each code that has a row.
 void builtins_find(Context *ctx, const Builtin *by_code[LITE_UNKNOWN + 1]);
 // Why an op cannot be lowered; null if it can.
-const char *builtin_refusal(Importer *im, const LiteOp *op);
+const char *builtin_refusal(Importer *im, const LiteGraph *graph, const LiteOp *op);
 
 extern const Builtin lite_flex; // the row of every Flex op
 const char *flex_refusal(Importer *im, const LiteOp *op);
+
+extern const Builtin lite_custom; // the row of every op that the user has a function for
+const CustomOp *lite_custom_op(const Importer *im, const LiteGraph *graph, const LiteOp *op);
+Declared lite_declared(const Importer *im, const LiteTensor *tensor);
 
 _Noreturn void step_refuse(const Step *s, const char *format, ...) PRINTF_LIKE(2, 3);
 
