@@ -5,6 +5,7 @@
 #include "base/words.h"
 #include "inspect/registration.h"
 #include "onnx/import.h"
+#include "stablehlo/import.h"
 #include "tf/ops/table.h"
 #include "tflite/import.h"
 
@@ -28,9 +29,8 @@ static void print_table_row(Text *text, const OpFamily *family) {
 
 static void list_ops(Action *action, void *argument) {
   ingot_ops_format format = *(ingot_ops_format *)argument;
-  if (format == INGOT_OPS_TFLITE || format == INGOT_OPS_ONNX) {
-    const Strings names =
-        (format == INGOT_OPS_ONNX ? onnx_supported_ops : tflite_supported_ops)(action->ctx);
+  if (format == INGOT_OPS_TFLITE || format == INGOT_OPS_ONNX || format == INGOT_OPS_STABLEHLO) {
+    const Strings names = format == INGOT_OPS_TFLITE ? tflite_supported_ops(action->ctx) : format == INGOT_OPS_ONNX ? onnx_supported_ops(action->ctx) : stablehlo_supported_ops(action->ctx);
     text_printf(&action->text, "%s\n", join(action->ctx, names, "\n"));
     return;
   }

@@ -11,6 +11,7 @@ static const Option OPTIONS[] = {
     {"markdown", NULL, .help = "without a model: print the manual's table"},
     {"tflite", NULL, .help = "without a model: list the builtin ops of .tflite models"},
     {"onnx", NULL, .help = "without a model: list the ops of ONNX models"},
+    {"stablehlo", NULL, .help = "without a model: list the ops and custom calls of StableHLO"},
     {0},
 };
 
@@ -38,6 +39,8 @@ static void list_supported(Cli *cli) {
     format = INGOT_OPS_TFLITE;
   if (cli_switch(cli, "onnx"))
     format = INGOT_OPS_ONNX;
+  if (cli_switch(cli, "stablehlo"))
+    format = INGOT_OPS_STABLEHLO;
   cli_finish(cli, ingot_list_ops(cli->job, format));
 }
 

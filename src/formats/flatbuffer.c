@@ -79,14 +79,15 @@ FlatTable flat_table(FlatTable table, int field) {
   return at ? table_behind(table.file, at) : (FlatTable){0};
 }
 
+static FlatVector vector_behind(FlatFile *file, uint64_t offset_at, int item_size) {
+  const uint64_t at = follow(file, offset_at), count = read_unsigned(file, at, 4);
+  check_range(file, at + 4, count > INT32_MAX ? UINT64_MAX : count * (uint64_t)item_size);
+  return (FlatVector){file, at + 4, (int)count, item_size};
+}
+
 static FlatVector find_vector(FlatTable table, int field, int item_size) {
-  uint64_t at = field_place(table, field);
-  if (!at)
-    return (FlatVector){0};
-  at = follow(table.file, at);
-  const uint64_t count = read_unsigned(table.file, at, 4);
-  check_range(table.file, at + 4, count > INT32_MAX ? UINT64_MAX : count * (uint64_t)item_size);
-  return (FlatVector){table.file, at + 4, (int)count, item_size};
+  const uint64_t at = field_place(table, field);
+  return at ? vector_behind(table.file, at, item_size) : (FlatVector){0};
 }
 
 static Bytes vector_bytes(FlatVector vector) {
@@ -94,19 +95,26 @@ static Bytes vector_bytes(FlatVector vector) {
                  (size_t)vector.count * (size_t)vector.item_size};
 }
 
-FlatVector flat_vector(FlatTable table, int field, int item_size) {
-  const FlatVector vector = find_vector(table, field, item_size);
+static FlatVector counted(FlatVector vector) {
   if (vector.file &&
       __builtin_sub_overflow(vector.file->unread, vector_bytes(vector).size, &vector.file->unread))
     fail(vector.file->ctx, "the file is damaged: its parts overlap many times over");
   return vector;
 }
 
+FlatVector flat_vector(FlatTable table, int field, int item_size) {
+  return counted(find_vector(table, field, item_size));
+}
+
 Bytes flat_bytes(FlatTable table, int field) { return vector_bytes(find_vector(table, field, 1)); }
 
-const char *flat_string(Context *ctx, FlatTable table, int field) {
-  const Bytes bytes = vector_bytes(flat_vector(table, field, 1));
+static const char *string_in(Context *ctx, FlatVector vector) {
+  const Bytes bytes = vector_bytes(counted(vector));
   return bytes.size ? string_from(ctx, bytes.data, bytes.size) : "";
+}
+
+const char *flat_string(Context *ctx, FlatTable table, int field) {
+  return string_in(ctx, find_vector(table, field, 1));
 }
 
 static uint64_t item_place(FlatVector vector, int index) {
@@ -124,4 +132,8 @@ float flat_float_at(FlatVector vector, int index) {
 
 FlatTable flat_table_at(FlatVector vector, int index) {
   return table_behind(vector.file, item_place(vector, index));
+}
+
+const char *flat_string_at(Context *ctx, FlatVector vector, int index) {
+  return string_in(ctx, vector_behind(vector.file, item_place(vector, index), 1));
 }

@@ -35,5 +35,6 @@ FlatVector flat_vector(FlatTable table, int field, int item_size);
 int64_t flat_int_at(FlatVector vector, int index);
 float flat_float_at(FlatVector vector, int index);
 FlatTable flat_table_at(FlatVector vector, int index);
+const char *flat_string_at(Context *ctx, FlatVector vector, int index);
 
 #endif

@@ -7,6 +7,7 @@
 #define EXPORT_FROM_KERAS                                                                          \
   "\nhint: use the `ingot` that pip installs, or export a SavedModel: "                            \
   "keras.models.load_model(FILE).export('saved_model')"
+#define MLIR_TEXT "this is MLIR as text\nhint: save the bytecode: jax.export.export(...).serialize()"
 #define UNPACK "\nhint: unpack it, and give the model inside"
 
 typedef struct {
@@ -31,6 +32,10 @@ static const Signature foreign_models[] = {
      "this is a PyTorch file\nhint: export the model with torch.onnx.export()"},
     {"PK\3\4", "\x93NUMPY", "this is a NumPy .npz file, not a model"},
     {"\x93NUMPY", NULL, "this is a NumPy .npy file, not a model"},
+    {"module @", "func.func", MLIR_TEXT},
+    {"module attributes", "func.func", MLIR_TEXT},
+    {"module {", "func.func", MLIR_TEXT},
+    {"#loc", " = loc(", MLIR_TEXT},
     {"PK\3\4", NULL, "this is a zip archive" UNPACK},
     {"\x1f\x8b", NULL, "this is a gzip archive" UNPACK},
     {"{", NULL,

@@ -6,10 +6,11 @@
 
 #include "formats/checkpoint.h"
 #include "formats/foreign.h"
+#include "formats/jax_export.h"
 #include "formats/table.h"
 #include "formats/wire.h"
 
-#define MODEL_KINDS "a GraphDef, a SavedModel, a .meta, a .tflite or an ONNX file"
+#define MODEL_KINDS "a GraphDef, a SavedModel, a .meta, a .tflite, an ONNX or a StableHLO file"
 
 static bool has_field_named(const MessageType *type, const char *name) {
   return protobuf_c_message_descriptor_get_field_by_name(type, name) != NULL;
@@ -82,6 +83,8 @@ ModelKind model_kind(Context *ctx, Bytes bytes) {
   if (bytes_slice(bytes, 4, 4, &identifier) && bytes_start_with(identifier, "TFL3") &&
       bytes.data[3] == 0)
     return MODEL_TFLITE;
+  if (is_hlo_file(ctx, bytes))
+    return MODEL_STABLEHLO;
   refuse_foreign_model(ctx, bytes);
   if (is_onnx(bytes))
     return MODEL_ONNX;

@@ -9,7 +9,8 @@ typedef enum {
   MODEL_META_GRAPH,
   MODEL_SAVED_MODEL,
   MODEL_TFLITE,
-  MODEL_ONNX
+  MODEL_ONNX,
+  MODEL_STABLEHLO
 } ModelKind;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #define INGOT_GUEST_H
 
 #include "formats/sniff.h"
+#include "formats/stablehlo.h"
 #include "lower/list.h"
 
 // The host carries lists through its loops and branches. Any other opaque value it only hands back.
@@ -14,11 +15,22 @@ typedef struct {
 
 typedef Array(GuestValue) GuestValues;
 
+// A StableHLO op that the host has decoded from a form of its own. Its regions are the host's to run.
+typedef struct {
+  HloOp op; // its values and regions are left empty
+  const HloType *result_types;
+  int result_count, region_count;
+  Values (*run_region)(void *host, int region, Values arguments);
+  void *host;
+} DecodedOp;
+
 typedef struct {
   void *(*open)(Context *ctx);
   const char *(*refusal)(void *guest, const char *op); // null if it can be lowered
-  // `definition` is one op, as the guest's own format serialises it.
+  // `definition` is one op, as the guest's own format serialises it. For StableHLO it is a module,
+  // whose main function is called.
   GuestValues (*lower)(void *guest, Builder *b, Bytes definition, GuestValues inputs);
+Values (*lower_decoded)(void *guest, Builder *b, const DecodedOp *op, Values inputs); // or null
 } GuestOps;
 
 // From the table of front ends. Null for a format that is never a guest.

@@ -59,4 +59,4 @@ static GuestValues lower(void *table, Builder *b, Bytes definition, GuestValues 
   return outputs;
 }
 
-const GuestOps tf_guest_ops = {open_table, refusal, lower};
+const GuestOps tf_guest_ops = {open_table, refusal, lower, NULL};

@@ -30,7 +30,7 @@ static SourceGraph list_graph(Context *ctx, const LiteGraph *graph, int64_t batc
     const LiteOp *op = &graph->ops.items[i];
     PUSH(ctx, &list.ops,
          (SourceOp){op->type, lite_op_name(graph, op), lite_op_is_flex(op), op->inputs,
-                    op->outputs});
+                    .outputs = op->outputs});
     mark_constant_outputs(&list, op);
   }
   return list;

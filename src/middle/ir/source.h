@@ -23,6 +23,7 @@ typedef struct {
   bool is_flex;     // a TensorFlow op in a .tflite, which no device takes
   // Tensors of the op's graph, in the op's order. An optional one that is absent is -1.
   Indices inputs, outputs;
+  double terms; // in each sum of products, where only its attributes tell; else 0
 } SourceOp;
 
 // A .tflite subgraph whole, with its own numbering. Of a TensorFlow model, the ops that the

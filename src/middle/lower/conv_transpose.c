@@ -30,7 +30,7 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
   return b ? greatest_common_divisor(b, a % b) : a;
 }
 
-static Node *swap_filter_channels(Builder *b, Node *filter, int64_t groups) {
+Node *ir_swap_filter_channels(Builder *b, Node *filter, int64_t groups) {
   const int last = filter->shape.rank - 1;
   const int64_t outputs = filter->shape.dims[last - 1], inputs = filter->shape.dims[last] / groups;
   Shape shape = filter->shape;
@@ -175,7 +175,7 @@ Node *ir_conv_transpose_by(Builder *b, Node *x, Node *filter, Window window, Sha
                   .grid = shape,
                   .convolve = convolver,
                   .data = data};
-  t.filter = swap_filter_channels(b, filter, window.groups);
+  t.filter = ir_swap_filter_channels(b, filter, window.groups);
   if (node_count(x) == 0 || shape_count(&shape) == 0)
     return convolve_no_channels(&t, shape);
   int64_t phases = 1;

@@ -39,6 +39,8 @@ Node *ir_window_counts(Builder *b, const Shape *input, Window window, DType dtyp
 Node *ir_max_pool(Builder *b, Node *x, Window window);
 // The mean of each window's elements, padding not counted.
 Node *ir_average_pool(Builder *b, Node *x, Window window);
+// [K..., O / groups, C] as [K..., C / groups, O].
+Node *ir_swap_filter_channels(Builder *b, Node *filter, int64_t groups);
 // The transpose of the convolution by `filter`, [K..., O / groups, C], and `window` that takes a
 // tensor of `shape`, [N, S..., O], to one like x, [N, S'..., C].
 Node *ir_conv_transpose(Builder *b, Node *x, Node *filter, Window window, Shape shape, DType dtype);

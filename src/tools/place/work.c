@@ -24,6 +24,9 @@ static const struct {
   OpKind kind;
 } KINDS[] = {
     {"RESHAPE", KIND_OF_NAME},
+    {"DYNAMICRESHAPE", KIND_OF_NAME},
+    {"BROADCASTINDIM", KIND_OF_NAME},
+    {"DYNAMICBROADCASTINDIM", KIND_OF_NAME},
     {"SQUEEZE", KIND_OF_NAME},
     {"EXPANDDIMS", KIND_OF_NAME},
     {"UNSQUEEZE", KIND_OF_NAME},
@@ -32,6 +35,8 @@ static const struct {
     {"IDENTITYN", KIND_OF_NAME},
     {"STOPGRADIENT", KIND_OF_NAME},
     {"GATHER", KIND_OF_LOOKUP},
+    {"DYNAMICGATHER", KIND_OF_LOOKUP},
+    {"DYNAMICSLICE", KIND_OF_LOOKUP},
     {"GATHERV2", KIND_OF_LOOKUP},
     {"GATHERND", KIND_OF_LOOKUP},
     {"RESOURCEGATHER", KIND_OF_LOOKUP},
@@ -197,7 +202,7 @@ static double products(const SourceGraph *graph, const SourceOp *op, OpKind kind
   case KIND_OF_WEIGHTS:
     return weights_products(graph, op);
   default:
-    return 0;
+    return result * op->terms;
   }
 }
 
