@@ -1,5 +1,7 @@
 """python -m jax_files.export FOLDER [NAME...]: exports cases, with what JAX computes for each."""
 
+import json
+import re
 import sys
 from pathlib import Path
 
@@ -18,18 +20,23 @@ def exported(case):
 
 
 def write(folder, name, case):
-    (folder / f"{name}.jax").write_bytes(exported(case).serialize())
-    np.savez(folder / f"{name}.inputs.npz", *jax.tree.leaves(case.arguments))
+    module, arguments = exported(case), jax.tree.leaves(case.arguments)
+    (folder / f"{name}.jax").write_bytes(module.serialize())
+    np.savez(folder / f"{name}.inputs.npz", *(arguments[i] for i in module.module_kept_var_idx))
     results = jax.jit(case.function)(*case.arguments)
     np.savez(folder / f"{name}.outputs.npz", *jax.tree.leaves(results))
+    sizes = re.findall("[a-z]+", " ".join(filter(None, case.shapes or ())))
+    (folder / f"{name}.sizes.json").write_text(json.dumps(sorted(set(sizes))))
 
 
 def main(folder, *names):
-    from jax_files import networks
+    known = cases.CASES
+    if not known.keys() >= set(names):
+        from jax_files import networks
 
-    for name, case in (cases.CASES | networks.CASES).items():
-        if name in names or not names:
-            write(Path(folder), name, case)
+        known = known | networks.CASES
+    for name in names:
+        write(Path(folder), name, known[name])
 
 
 if __name__ == "__main__":
