@@ -13,8 +13,8 @@ typedef enum {
   INGOT_OPS_SIGNATURES = 1, /* the same with tabs, and with the signature and attributes between */
   INGOT_OPS_MARKDOWN = 2,   /* a table, by family */
   INGOT_OPS_TFLITE = 3,     /* the builtin ops of .tflite models instead, a name on each line */
-  INGOT_OPS_ONNX = 4, /* likewise those of ONNX */
-  INGOT_OPS_STABLEHLO = 5 /* and of StableHLO, with the custom calls */
+  INGOT_OPS_ONNX = 4,       /* likewise those of ONNX */
+  INGOT_OPS_STABLEHLO = 5   /* and of StableHLO, with the custom calls */
 } ingot_ops_format;
 
 /* The list becomes the job's text. */

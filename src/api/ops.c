@@ -30,7 +30,9 @@ static void print_table_row(Text *text, const OpFamily *family) {
 static void list_ops(Action *action, void *argument) {
   ingot_ops_format format = *(ingot_ops_format *)argument;
   if (format == INGOT_OPS_TFLITE || format == INGOT_OPS_ONNX || format == INGOT_OPS_STABLEHLO) {
-    const Strings names = format == INGOT_OPS_TFLITE ? tflite_supported_ops(action->ctx) : format == INGOT_OPS_ONNX ? onnx_supported_ops(action->ctx) : stablehlo_supported_ops(action->ctx);
+    const Strings names = format == INGOT_OPS_TFLITE ? tflite_supported_ops(action->ctx)
+                          : format == INGOT_OPS_ONNX ? onnx_supported_ops(action->ctx)
+                                                     : stablehlo_supported_ops(action->ctx);
     text_printf(&action->text, "%s\n", join(action->ctx, names, "\n"));
     return;
   }

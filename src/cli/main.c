@@ -26,12 +26,11 @@ static bool is_tool(const char *word) {
 
 static const char *overview(Context *ctx) {
   Text text = text_new(ctx);
-  text_puts(
-      &text,
-      "usage: ingot COMMAND [ARGUMENTS]\n\n"
-      "Compiles TensorFlow, TFLite and ONNX models into C that needs no runtime. A MODEL is\n"
-      "a GraphDef, a SavedModel, a .meta beside its checkpoint, a .tflite or an .onnx file,\n"
-      "or StableHLO as JAX exports it.\n\n");
+  text_puts(&text,
+            "usage: ingot COMMAND [ARGUMENTS]\n\n"
+            "Compiles TensorFlow, TFLite and ONNX models into C that needs no runtime. A MODEL is\n"
+            "a GraphDef, a SavedModel, a .meta beside its checkpoint, a .tflite or an .onnx file,\n"
+            "or StableHLO as JAX exports it.\n\n");
   for (int i = 0; i < COUNT_OF(COMMAND_TABLE); i++)
     text_printf(&text, "  %-12s %s\n", COMMAND_TABLE[i]->name, COMMAND_TABLE[i]->summary);
   text_puts(&text, "\nIn the command that pip installs, a MODEL may also be a .keras or .h5 file:\n"

@@ -19,8 +19,8 @@ static void check_root(Context *ctx, void *bytes) {
 }
 
 bool is_hlo_file(Context *ctx, Bytes bytes) {
-  return is_mlir_bytecode(bytes) ||
-         (bytes.size > 4 && !memcmp(bytes.data + 1, "\0\0\0", 3) && attempt(ctx, check_root, &bytes));
+  return is_mlir_bytecode(bytes) || (bytes.size > 4 && !memcmp(bytes.data + 1, "\0\0\0", 3) &&
+                                     attempt(ctx, check_root, &bytes));
 }
 
 // One of the attributes of an argument or a result.
@@ -45,8 +45,8 @@ static const char *dotted(Context *ctx, const char *path) {
   return text_string(&name);
 }
 
-static void add_port(Context *ctx, HloPorts *ports, Map *taken, const char *path,
-                     const char *stem, const HloType *type) {
+static void add_port(Context *ctx, HloPorts *ports, Map *taken, const char *path, const char *stem,
+                     const HloType *type) {
   const char *name = path && *path ? dotted(ctx, path) : NULL;
   for (int number = ports->count; !name || map_get(taken, name); number++)
     name = format(ctx, "%s%d", stem, number);
@@ -83,7 +83,8 @@ static void find_ports(Context *ctx, HloFile *file) {
              main->values.items[body->arguments.items[i]].type);
   map_clear(ctx, &taken);
   for (int i = 0; i < body->results.count; i++)
-    add_port(ctx, &file->outputs, &taken, result_path(ctx, main, i), "result", main->values.items[body->results.items[i]].type);
+    add_port(ctx, &file->outputs, &taken, result_path(ctx, main, i), "result",
+             main->values.items[body->results.items[i]].type);
 }
 
 static FlatTable table_among(Context *ctx, FlatVector tables, int64_t index) {

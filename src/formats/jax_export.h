@@ -1,4 +1,5 @@
-// A file that holds a StableHLO module: bare bytecode, or what jax.export's serialize() wraps it in.
+// A file that holds a StableHLO module: bare bytecode, or what jax.export's serialize() wraps it
+// in.
 #ifndef INGOT_FORMATS_JAX_EXPORT_H
 #define INGOT_FORMATS_JAX_EXPORT_H
 

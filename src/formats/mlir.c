@@ -86,7 +86,9 @@ static int checked_count(Context *ctx, uint64_t count, const Bytes *rest) {
   return (int)count;
 }
 
-int mlir_count(Context *ctx, Bytes *rest) { return checked_count(ctx, mlir_number(ctx, rest), rest); }
+int mlir_count(Context *ctx, Bytes *rest) {
+  return checked_count(ctx, mlir_number(ctx, rest), rest);
+}
 
 int mlir_checked_index(Context *ctx, uint64_t index, int count) {
   if (index >= (uint64_t)count)
@@ -213,7 +215,8 @@ static int read_operand(const Reader *r, Bytes *rest, const Numbering *n) {
 
 static const char *read_location(Reader *r, Bytes *rest) {
   const HloAttribute *location = mlir_attribute(&r->tables, rest);
-  return location->kind == HLO_LOCATION && location->text ? shortened(r->ctx, location->text) : NULL;
+  return location->kind == HLO_LOCATION && location->text ? shortened(r->ctx, location->text)
+                                                          : NULL;
 }
 
 static void skip_use_orders(Context *ctx, Bytes *rest, int value_count) {
@@ -355,7 +358,8 @@ static void read_header(Reader *r, Bytes *rest) {
   mlir_bytes(ctx, rest, strlen(MAGIC));
   r->version = mlir_number(ctx, rest);
   if (r->version > NEWEST_VERSION)
-    fail_as(ctx, FAILURE_UNSUPPORTED, "version %llu of MLIR bytecode is not supported, only 0 to %d",
+    fail_as(ctx, FAILURE_UNSUPPORTED,
+            "version %llu of MLIR bytecode is not supported, only 0 to %d",
             (unsigned long long)r->version, NEWEST_VERSION);
   r->module->producer = (const char *)rest->data;
   while (read_byte(ctx, rest))
@@ -363,7 +367,10 @@ static void read_header(Reader *r, Bytes *rest) {
 }
 
 const HloModule *hlo_read(Context *ctx, Bytes bytecode) {
-  Reader r = {.tables.ctx = ctx, .ctx = ctx, .start = bytecode.data, .values_left = bytecode.size,
+  Reader r = {.tables.ctx = ctx,
+              .ctx = ctx,
+              .start = bytecode.data,
+              .values_left = bytecode.size,
               .module = NEW(ctx, HloModule)};
   read_header(&r, &bytecode);
   Bytes sections[SECTION_COUNT] = {0};

@@ -36,7 +36,7 @@ HloAttribute *mlir_attribute(MlirTables *t, Bytes *rest);
 const HloType *mlir_type_at(MlirTables *t, uint64_t index);
 
 typedef struct {
-  const char *type; // for HloOp
+  const char *type;   // for HloOp
   Strings attributes; // in the order in which they are stored
 } OpSchema;
 

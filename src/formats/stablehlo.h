@@ -1,5 +1,5 @@
-// A StableHLO module as plain structs. Every index in them has been checked against what it indexes,
-// and every value is defined before it is used.
+// A StableHLO module as plain structs. Every index in them has been checked against what it
+// indexes, and every value is defined before it is used.
 #ifndef INGOT_FORMATS_STABLEHLO_H
 #define INGOT_FORMATS_STABLEHLO_H
 
@@ -55,9 +55,9 @@ typedef struct {
 } HloRegion;
 
 struct HloOp {
-  const char *type;       // "add". One of another dialect or an unknown version has its whole name.
-  const char *name;       // the scope that it was traced in, or else its type
-  HloFields own, others;  // attributes: those that its type defines, and any more
+  const char *type;      // "add". One of another dialect or an unknown version has its whole name.
+  const char *name;      // the scope that it was traced in, or else its type
+  HloFields own, others; // attributes: those that its type defines, and any more
   Indices inputs, outputs;
   Array(HloRegion) regions;
 };

@@ -20,15 +20,15 @@ static const struct {
   DType dtype;
   int bits;
 } ELEMENTS[] = {
-    [0] = {NULL, DT_BOOL, 1},     [2] = {NULL, DT_BF16, 16},    [3] = {NULL, DT_F16, 16},
-    [4] = {NULL, DT_F32, 32},     [5] = {NULL, DT_F64, 64},     [6] = {.name = "float8"},
-    [7] = {.name = "float8"},     [9] = {NULL, DT_I64, 64},     [10] = {"int4", DT_I8, 4},
-    [11] = {NULL, DT_I8, 8},      [12] = {NULL, DT_I16, 16},    [13] = {NULL, DT_I32, 32},
-    [14] = {NULL, DT_I64, 64},    [15] = {"uint4", DT_U8, 4},   [16] = {NULL, DT_U8, 8},
-    [17] = {NULL, DT_U16, 16},    [18] = {NULL, DT_U32, 32},    [19] = {NULL, DT_U64, 64},
-    [22] = {.name = "token"},     [23] = {.name = "tuple"},     [24] = {.name = "quantized"},
-    [27] = {.name = "float8"},    [28] = {.name = "float8"},    [29] = {.name = "float8"},
-    [30] = {.name = "quantized"}, [31] = {"int2", DT_I8, 2},    [32] = {"uint2", DT_U8, 2},
+    [0] = {NULL, DT_BOOL, 1},     [2] = {NULL, DT_BF16, 16},  [3] = {NULL, DT_F16, 16},
+    [4] = {NULL, DT_F32, 32},     [5] = {NULL, DT_F64, 64},   [6] = {.name = "float8"},
+    [7] = {.name = "float8"},     [9] = {NULL, DT_I64, 64},   [10] = {"int4", DT_I8, 4},
+    [11] = {NULL, DT_I8, 8},      [12] = {NULL, DT_I16, 16},  [13] = {NULL, DT_I32, 32},
+    [14] = {NULL, DT_I64, 64},    [15] = {"uint4", DT_U8, 4}, [16] = {NULL, DT_U8, 8},
+    [17] = {NULL, DT_U16, 16},    [18] = {NULL, DT_U32, 32},  [19] = {NULL, DT_U64, 64},
+    [22] = {.name = "token"},     [23] = {.name = "tuple"},   [24] = {.name = "quantized"},
+    [27] = {.name = "float8"},    [28] = {.name = "float8"},  [29] = {.name = "float8"},
+    [30] = {.name = "quantized"}, [31] = {"int2", DT_I8, 2},  [32] = {"uint2", DT_U8, 2},
 };
 
 static const HloType *read_type(MlirTables *t, Bytes *rest) {
@@ -283,7 +283,8 @@ static const struct {
      "broadcast_dimensions known_expanding_dimensions known_nonexpanding_dimensions"},
     {"dynamic_conv_v2", CONVOLUTION("")},
     {"dynamic_gather_v1", GATHER "start_index_map"},
-    {"dynamic_gather_v2", GATHER "operand_batching_dims start_index_map start_indices_batching_dims"},
+    {"dynamic_gather_v2",
+     GATHER "operand_batching_dims start_index_map start_indices_batching_dims"},
     {"dynamic_iota_v1 iota_v1", "iota_dimension"},
     {"dynamic_slice_v1", "slice_sizes"},
     {"fft_v1", "fft_length fft_type"},
@@ -294,7 +295,8 @@ static const struct {
     {"pad_v1", "edge_padding_high edge_padding_low interior_padding"},
     {"reduce_precision_v1", "exponent_bits mantissa_bits"},
     {"reduce_v1 reverse_v1", "dimensions"},
-    {"reduce_window_v1", "base_dilations padding window_dilations window_dimensions window_strides"},
+    {"reduce_window_v1",
+     "base_dilations padding window_dilations window_dimensions window_strides"},
     {"rng_bit_generator_v1", "rng_algorithm"},
     {"scatter_v1", "index_vector_dim indices_are_sorted inserted_window_dims "
                    "scatter_dims_to_operand_dims unique_indices update_window_dims"},

@@ -15,7 +15,8 @@ typedef struct {
 
 typedef Array(GuestValue) GuestValues;
 
-// A StableHLO op that the host has decoded from a form of its own. Its regions are the host's to run.
+// A StableHLO op that the host has decoded from a form of its own. Its regions are the host's to
+// run.
 typedef struct {
   HloOp op; // its values and regions are left empty
   const HloType *result_types;
@@ -30,7 +31,7 @@ typedef struct {
   // `definition` is one op, as the guest's own format serialises it. For StableHLO it is a module,
   // whose main function is called.
   GuestValues (*lower)(void *guest, Builder *b, Bytes definition, GuestValues inputs);
-Values (*lower_decoded)(void *guest, Builder *b, const DecodedOp *op, Values inputs); // or null
+  Values (*lower_decoded)(void *guest, Builder *b, const DecodedOp *op, Values inputs); // or null
 } GuestOps;
 
 // From the table of front ends. Null for a format that is never a guest.

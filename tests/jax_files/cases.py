@@ -92,7 +92,9 @@ case("next_after", jnp.nextafter, floats(9), floats(9))
 case("relu_family", by_name(nn, "relu relu6 leaky_relu elu selu celu hard_tanh"), floats(30) * 4)
 case("sigmoids", by_name(nn, "sigmoid silu softplus log_sigmoid mish hard_swish"), floats(30) * 4)
 case("gelu", each(nn.gelu, partial(nn.gelu, approximate=False)), floats(40) * 3)
-case("complex", lambda z, w: [z * w + z / w, abs(z), jnp.exp(z), z.conj(), z == w], *complexes(2, 6))
+case(
+    "complex", lambda z, w: [z * w + z / w, abs(z), jnp.exp(z), z.conj(), z == w], *complexes(2, 6)
+)
 case("complex_moves", lambda z: [z.T[::-1], z.sum(0), z @ z.T, jnp.pad(z, 1)], complexes(3, 4))
 
 # Moving elements
@@ -133,7 +135,11 @@ case("segments", partial(jax.ops.segment_sum, num_segments=4), floats(9, 2), int
 case("histogram", lambda i: [jnp.bincount(i, length=6), jnp.unique(i, size=4)], ints(0, 6, 20))
 case("nonzero", lambda x: jnp.nonzero(x > 0, size=5), floats(3, 4))
 case("search", lambda x, v: jnp.searchsorted(jnp.sort(x), v), floats(9), floats(5))
-case("resize", lambda x: [jax.image.resize(x, (7, 5), m) for m in ("linear", "nearest")], floats(4, 8))
+case(
+    "resize",
+    lambda x: [jax.image.resize(x, (7, 5), m) for m in ("linear", "nearest")],
+    floats(4, 8),
+)
 
 # Folding and sorting
 
@@ -175,12 +181,21 @@ conv_last = partial(conv, dimension_numbers=NHWC)
 conv_up = partial(lax.conv_transpose, strides=(2, 2), padding="SAME")
 IMAGE = floats(2, 8, 7, 4)
 case("conv", partial(conv_last, window_strides=(2, 1)), IMAGE, floats(3, 3, 4, 5))
-case("conv_channels_first", partial(conv, rhs_dilation=(2, 1)), floats(1, 3, 7, 6), floats(4, 3, 2, 3))
+case(
+    "conv_channels_first",
+    partial(conv, rhs_dilation=(2, 1)),
+    floats(1, 3, 7, 6),
+    floats(4, 3, 2, 3),
+)
 case("conv_depthwise", partial(conv_last, feature_group_count=4), IMAGE, floats(3, 3, 1, 8))
 case("conv_cropped", partial(conv_last, padding=[(-1, 2), (0, -1)]), IMAGE, floats(2, 2, 4, 3))
 case("conv_transposed", conv_up, IMAGE, floats(3, 4, 4, 3))
-case("conv_3d", partial(conv, window_strides=(1, 2, 1)), floats(1, 2, 4, 5, 3), floats(3, 2, 2, 2, 2))
-case("convolve", lambda x, y: [jnp.convolve(x[0], y[0]), signal.correlate2d(x, y)], *floats(2, 4, 5))
+case(
+    "conv_3d", partial(conv, window_strides=(1, 2, 1)), floats(1, 2, 4, 5, 3), floats(3, 2, 2, 2, 2)
+)
+case(
+    "convolve", lambda x, y: [jnp.convolve(x[0], y[0]), signal.correlate2d(x, y)], *floats(2, 4, 5)
+)
 case(
     "conv_gradients",
     jax.grad(
@@ -197,8 +212,16 @@ def max_pool(x):
 
 
 case("max_pool", max_pool, IMAGE)
-case("sum_pool", lambda x: lax.reduce_window(x, 0.0, lax.add, (1, 1, 2, 2), (1, 1, 2, 2), "VALID"), IMAGE)
-case("dilated_window", lambda x: lax.reduce_window(x, 1.0, lax.mul, (2,), (1,), [(1, 2)], (2,), (3,)), floats(7))
+case(
+    "sum_pool",
+    lambda x: lax.reduce_window(x, 0.0, lax.add, (1, 1, 2, 2), (1, 1, 2, 2), "VALID"),
+    IMAGE,
+)
+case(
+    "dilated_window",
+    lambda x: lax.reduce_window(x, 1.0, lax.mul, (2,), (1,), [(1, 2)], (2,), (3,)),
+    floats(7),
+)
 case("max_pool_gradient", jax.grad(lambda x: (max_pool(x) ** 2).sum()), IMAGE)
 case("attention", nn.dot_product_attention, *floats(3, 2, 20, 2, 8))
 case("causal_attention", partial(nn.dot_product_attention, is_causal=True), *floats(3, 1, 20, 2, 8))
@@ -217,7 +240,11 @@ case(
     SQUARE,
     floats(2, 4, 3),
 )
-case("solve", lambda a, b: [jnp.linalg.solve(a, b), jnp.linalg.inv(a), jnp.linalg.det(a)], *floats(2, 2, 4, 4))
+case(
+    "solve",
+    lambda a, b: [jnp.linalg.solve(a, b), jnp.linalg.inv(a), jnp.linalg.det(a)],
+    *floats(2, 2, 4, 4),
+)
 
 # Control
 
@@ -239,26 +266,63 @@ def scaled_tanh(x, *, scale):
 
 
 case("scan", recurrent, floats(6, 3), floats(3, 4), floats(4, 4))
-case("scan_back", lambda x: lax.scan(lambda c, r: (c * r, c), 1.0, x, reverse=True, unroll=2), floats(7))
-case("scan_gradient", jax.grad(lambda *a: recurrent(*a)[1].sum(), 2), floats(4, 3), *floats(2, 3, 3))
+case(
+    "scan_back",
+    lambda x: lax.scan(lambda c, r: (c * r, c), 1.0, x, reverse=True, unroll=2),
+    floats(7),
+)
+case(
+    "scan_gradient", jax.grad(lambda *a: recurrent(*a)[1].sum(), 2), floats(4, 3), *floats(2, 3, 3)
+)
 case("while", collatz, np.int32(27))
 case("batched_while", jax.vmap(collatz), ints(1, 30, 5))
-case("fori", lambda x, n: lax.fori_loop(0, n, lambda i, y: y.at[i].add(y[i - 1]), x), floats(6), np.int32(5))
+case(
+    "fori",
+    lambda x, n: lax.fori_loop(0, n, lambda i, y: y.at[i].add(y[i - 1]), x),
+    floats(6),
+    np.int32(5),
+)
 case("complex_loop", lambda z: lax.fori_loop(0, 3, lambda _, w: w * w / 4 + z, z), complexes(5))
-case("cond", lambda x: [lax.cond(v > 0, jnp.sin, lambda y: y * v, x) for v in (x[0], -x[0])], floats(4))
-case("switch", lambda i, x: [lax.switch(k, [jnp.sin, jnp.cos, jnp.abs], x) for k in i], np.int32([-1, 1, 9]), floats(4))
-case("nested", lambda x: lax.map(lambda r: lax.cond(r[0] > 0, jnp.cumsum, jnp.sort, r), x), floats(5, 4))
+case(
+    "cond",
+    lambda x: [lax.cond(v > 0, jnp.sin, lambda y: y * v, x) for v in (x[0], -x[0])],
+    floats(4),
+)
+case(
+    "switch",
+    lambda i, x: [lax.switch(k, [jnp.sin, jnp.cos, jnp.abs], x) for k in i],
+    np.int32([-1, 1, 9]),
+    floats(4),
+)
+case(
+    "nested",
+    lambda x: lax.map(lambda r: lax.cond(r[0] > 0, jnp.cumsum, jnp.sort, r), x),
+    floats(5, 4),
+)
 case("composite", lambda x: scaled_tanh(x, scale=np.float32(2)), floats(5))
 case("checkpoint", jax.grad(jax.checkpoint(lambda x: jnp.sin(jnp.sin(x)).sum())), floats(5))
-case("trees", lambda p, unused, x: {"y": x @ p["w"] + p["b"], "x": x}, {"w": floats(3, 2), "b": floats(2)}, floats(1), floats(3))
-case("platforms", lambda x: lax.platform_dependent(x, cpu=jnp.sin, default=jnp.cos), floats(4), platforms=("cuda", "cpu", "tpu"))
+case(
+    "trees",
+    lambda p, unused, x: {"y": x @ p["w"] + p["b"], "x": x},
+    {"w": floats(3, 2), "b": floats(2)},
+    floats(1),
+    floats(3),
+)
+case(
+    "platforms",
+    lambda x: lax.platform_dependent(x, cpu=jnp.sin, default=jnp.cos),
+    floats(4),
+    platforms=("cuda", "cpu", "tpu"),
+)
 case("for_tpu", lambda x: jnp.linalg.cholesky(x @ x.mT).cumsum(1), SQUARE, platforms=("tpu",))
 
 # Random numbers
 
 case("uniform", lambda k: [random.uniform(k, (3, 5)), random.normal(k, (7,))], KEY)
 case("keys", lambda k: [random.split(k, 3), random.fold_in(k, 5), random.bits(k, (5,))], KEY)
-case("sampling", lambda k, x: [random.categorical(k, x), random.permutation(k, 9)], KEY, floats(4, 6))
+case(
+    "sampling", lambda k, x: [random.categorical(k, x), random.permutation(k, 9)], KEY, floats(4, 6)
+)
 case("dropout", lambda x: x * random.bernoulli(random.key(3), 0.5, x.shape), floats(4, 6))
 
 # Sizes that vary
@@ -266,15 +330,60 @@ case("dropout", lambda x: x * random.bernoulli(random.key(3), 0.5, x.shape), flo
 ROWS = floats(5, 6)
 case("sized_dense", lambda x, w: nn.softmax(x @ w + 1), ROWS, floats(6, 3), shapes=("b, 6", None))
 case("sized_reshape", lambda x: [x.reshape(-1, 2), x.T.ravel(), x.mean(0)], ROWS, shapes=("b, 6",))
-case("sized_slices", lambda x: [x[1:], x[::2, -1], x[::-1], jnp.pad(x, 1), jnp.vstack([x, x])], ROWS, shapes=("b, n",))
+case(
+    "sized_slices",
+    lambda x: [x[1:], x[::2, -1], x[::-1], jnp.pad(x, 1), jnp.vstack([x, x])],
+    ROWS,
+    shapes=("b, n",),
+)
 case("sized_iota", lambda x: x * jnp.arange(x.shape[1]) + x.shape[0], ROWS, shapes=("b, n",))
-case("sized_formula", lambda x, y: x.reshape(-1, 2).sum(1) + y[1:], floats(8), floats(5), shapes=("2*n", "n+1"))
-case("sized_gather", lambda t, i: [t[i], jnp.take_along_axis(t, i, 1)], ROWS, ints(0, 5, 5, 2), shapes=("b, 6", "b, 2"))
-case("sized_scatter", lambda x, i: [x.at[i].add(1.0), x.at[:, 0].set(2)], ROWS, ints(0, 5, 3), shapes=("b, 6", "n"))
-case("sized_sort", lambda x: [jnp.sort(x), x.argmax(1), lax.top_k(x, 2), x.cumsum(1)], ROWS, shapes=("b, 6",))
+case(
+    "sized_formula",
+    lambda x, y: x.reshape(-1, 2).sum(1) + y[1:],
+    floats(8),
+    floats(5),
+    shapes=("2*n", "n+1"),
+)
+case(
+    "sized_gather",
+    lambda t, i: [t[i], jnp.take_along_axis(t, i, 1)],
+    ROWS,
+    ints(0, 5, 5, 2),
+    shapes=("b, 6", "b, 2"),
+)
+case(
+    "sized_scatter",
+    lambda x, i: [x.at[i].add(1.0), x.at[:, 0].set(2)],
+    ROWS,
+    ints(0, 5, 3),
+    shapes=("b, 6", "n"),
+)
+case(
+    "sized_sort",
+    lambda x: [jnp.sort(x), x.argmax(1), lax.top_k(x, 2), x.cumsum(1)],
+    ROWS,
+    shapes=("b, 6",),
+)
 case("sized_along", lambda x: [jnp.sort(x), x.argmax(1), x.cumsum(1)], ROWS, shapes=("5, n",))
 case("sized_scan", recurrent, ROWS, floats(6, 4), floats(4, 4), shapes=("n, 6", None, None))
-case("sized_batch_conv", lambda x, w: max_pool(conv_up(conv_last(x, w), w)), IMAGE, floats(3, 3, 4, 4), shapes=("b, ...", None))
-case("sized_image", lambda x, w: max_pool(conv_last(x, w, window_strides=(2, 2))), IMAGE, floats(3, 3, 4, 5), shapes=("2, h, w, 4", None))
-case("sized_attention", partial(nn.dot_product_attention, is_causal=True), *floats(3, 2, 20, 2, 8), shapes=("b, n, 2, 8",) * 3)
+case(
+    "sized_batch_conv",
+    lambda x, w: max_pool(conv_up(conv_last(x, w), w)),
+    IMAGE,
+    floats(3, 3, 4, 4),
+    shapes=("b, ...", None),
+)
+case(
+    "sized_image",
+    lambda x, w: max_pool(conv_last(x, w, window_strides=(2, 2))),
+    IMAGE,
+    floats(3, 3, 4, 5),
+    shapes=("2, h, w, 4", None),
+)
+case(
+    "sized_attention",
+    partial(nn.dot_product_attention, is_causal=True),
+    *floats(3, 2, 20, 2, 8),
+    shapes=("b, n, 2, 8",) * 3,
+)
 case("sized_random", lambda k, x: x + random.uniform(k, x.shape), KEY, ROWS, shapes=(None, "b, 6"))

@@ -24,7 +24,9 @@ def recurrent(x):
 
 def attentive(ids):
     x = layers.Embedding(50, 32, mask_zero=True)(ids)
-    x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 16)(x, x, use_causal_mask=True))
+    x = layers.LayerNormalization()(
+        x + layers.MultiHeadAttention(2, 16)(x, x, use_causal_mask=True)
+    )
     return layers.Dense(32)(layers.Dropout(0.5)(layers.Dense(64, "gelu")(x)))
 
 

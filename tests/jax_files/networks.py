@@ -15,7 +15,9 @@ class Residual(linen.Module):
             return linen.BatchNorm(use_running_average=True)(x)
 
         x = linen.max_pool(linen.relu(layer(x, 16, (5, 5), 2)), (3, 3), (2, 2), "SAME")
-        x = linen.relu(x + layer(linen.silu(layer(x, 16, (3, 3), feature_group_count=16)), 16, (1, 1)))
+        x = linen.relu(
+            x + layer(linen.silu(layer(x, 16, (3, 3), feature_group_count=16)), 16, (1, 1))
+        )
         x = linen.GroupNorm(4)(linen.ConvTranspose(8, (3, 3), (2, 2))(x))
         return linen.softmax(linen.Dense(10)(linen.avg_pool(x, (2, 2), (2, 2)).mean((1, 2))))
 
@@ -42,7 +44,9 @@ def network(module, x, shapes):
     """Its weights are random, and positive where they are variances."""
     layout = jax.eval_shape(module.init, jax.random.key(0), x)
     weights = jax.tree_util.tree_map_with_path(
-        lambda path, leaf: abs(floats(*leaf.shape)) if path[-1].key == "var" else floats(*leaf.shape) / 3,
+        lambda path, leaf: (
+            abs(floats(*leaf.shape)) if path[-1].key == "var" else floats(*leaf.shape) / 3
+        ),
         layout,
     )
     return Case(lambda x: module.apply(weights, x), (x,), shapes)

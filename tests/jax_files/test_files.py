@@ -30,7 +30,9 @@ def save(tmp_path):
 
 
 def compiled(model, *flags, status=0):
-    return harness.ingot("compile", model, "--emit=c", "-o", model.parent / "m", *flags, status=status)
+    return harness.ingot(
+        "compile", model, "--emit=c", "-o", model.parent / "m", *flags, status=status
+    )
 
 
 def test_ports_have_the_functions_names(save):
@@ -87,7 +89,9 @@ def test_a_report_counts_the_products(save, tmp_path):
     harness.ingot("report", model, "-o", tmp_path / "report.html")
     assert "dot_general" in (tmp_path / "report.html").read_text()
     # Two million operations take 80 us on the estimated CPU.
-    assert re.search(r"CPU 8\d\.\d us", harness.ingot("place", model, "--devices", "GPU,CPU").stdout)
+    assert re.search(
+        r"CPU 8\d\.\d us", harness.ingot("place", model, "--devices", "GPU,CPU").stdout
+    )
 
 
 def test_primitives_reach_whole_kernels(save):

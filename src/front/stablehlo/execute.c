@@ -14,12 +14,14 @@ void hlo_spend(HloImporter *im, int64_t work) {
   im->work += work;
   if (im->work > MAX_WORK)
     fail_as(im->ctx, FAILURE_UNSUPPORTED,
-            "with its functions written out, the module has more than %d ops and tensors", MAX_WORK);
+            "with its functions written out, the module has more than %d ops and tensors",
+            MAX_WORK);
 }
 
 void hlo_descend(HloImporter *im) {
   if (++im->depth > MAX_DEPTH)
-    fail_as(im->ctx, FAILURE_UNSUPPORTED, "functions and regions nest more than %d deep", MAX_DEPTH);
+    fail_as(im->ctx, FAILURE_UNSUPPORTED, "functions and regions nest more than %d deep",
+            MAX_DEPTH);
 }
 
 const HloFunction *hlo_function(const HloImporter *im, const HloAttribute *name) {
@@ -36,16 +38,18 @@ static Value as_declared(Builder *b, Value value, const HloType *type, const cha
   if (dtype_is_half(type->dtype) && value_dtype(value) == DT_F32)
     value.node = ir_convert(b, value.node, type->dtype);
   Shape shape = value.node->shape;
-  bool fits = value_dtype(value) == type->dtype && (type->is_unranked || type->shape.rank == shape.rank);
+  bool fits =
+      value_dtype(value) == type->dtype && (type->is_unranked || type->shape.rank == shape.rank);
   for (int axis = 0; fits && !type->is_unranked && axis < shape.rank; axis++) {
     const Dim declared = dim_fixed(type->shape.dims[axis]);
     fits = declared.bound < 0 || dim_may_equal(declared, shape_dim(&shape, axis));
     if (declared.bound >= 0)
       shape_set(ctx, &shape, axis, declared);
   }
-  if (!fits || (value.kind == VALUE_COMPLEX && (value.node->dtype != DT_F32 || value.imaginary->dtype != DT_F32)))
-    fail(ctx, "expected %s to be %s[%s], found %s", what, type->name, shape_string(ctx, &type->shape),
-         type_string(ctx, value_dtype(value), &value.node->shape));
+  if (!fits || (value.kind == VALUE_COMPLEX &&
+                (value.node->dtype != DT_F32 || value.imaginary->dtype != DT_F32)))
+    fail(ctx, "expected %s to be %s[%s], found %s", what, type->name,
+         shape_string(ctx, &type->shape), type_string(ctx, value_dtype(value), &value.node->shape));
   value.node = expect_shape(b, what, value.node, shape);
   if (value.kind == VALUE_COMPLEX)
     value.imaginary = expect_shape(b, what, value.imaginary, shape);
@@ -61,7 +65,8 @@ static void lower_site(HloSite *s) {
     fail(s->ctx, "expected %d results, found %d", s->outputs.count, hlo_result_count(s));
   for (int i = 0; i < s->outputs.count; i++)
     if (!s->row->is_alias)
-      s->outputs.items[i] = as_declared(s->b, s->outputs.items[i], hlo_result_type(s, i), "its result");
+      s->outputs.items[i] =
+          as_declared(s->b, s->outputs.items[i], hlo_result_type(s, i), "its result");
 }
 
 Values hlo_lower_decoded(HloImporter *im, const DecodedOp *op, Values inputs) {
@@ -102,7 +107,12 @@ static Values values_of(Context *ctx, const HloFrame *frame, Indices indices) {
 }
 
 static void execute_op(HloImporter *im, HloFrame *frame, const HloOp *op) {
-  HloSite s = {im, im->ctx, im->b, op, hlo_row(im, op), frame,
+  HloSite s = {im,
+               im->ctx,
+               im->b,
+               op,
+               hlo_row(im, op),
+               frame,
                .inputs = values_of(im->ctx, frame, op->inputs)};
   hlo_spend(im, 1 + op->inputs.count + op->outputs.count);
   if (!s.row)

@@ -1,7 +1,7 @@
 // Finds the functions that JAX writes out as primitives, and that have a better form in the IR.
 //
-// The builder shares equal nodes. So a long formula is recognised by building it, and seeing whether
-// that gives the node in hand.
+// The builder shares equal nodes. So a long formula is recognised by building it, and seeing
+// whether that gives the node in hand.
 #include "ir/formula.h"
 #include "lower/math.h"
 #include "stablehlo/importer.h"
@@ -24,11 +24,13 @@ Node *hlo_better_quotient(Builder *b, Node *quotient) {
   if (node_is_all(x, 1) && logistic_argument(y))
     return ir_broadcast(b, ir_unary(b, OP_SIGMOID, logistic_argument(y)), quotient->shape);
   const bool is_softmax = x->op == OP_EXP && x->dtype == DT_F32 && x->operands[0]->op == OP_SUB &&
-                          y->op == OP_REDUCE && y->as.reduce.combine == OP_ADD && y->operands[0] == x;
+                          y->op == OP_REDUCE && y->as.reduce.combine == OP_ADD &&
+                          y->operands[0] == x;
   const Node *shift = is_softmax ? unbroadcast(x->operands[0]->operands[1]) : NULL;
   // With the greatest taken off, the sum is at least 1, and so has a reciprocal.
   if (shift && shift->op == OP_REDUCE && shift->as.reduce.combine == OP_MAX &&
-      shift->as.reduce.axes == y->as.reduce.axes && shift->operands[0] == x->operands[0]->operands[0])
+      shift->as.reduce.axes == y->as.reduce.axes &&
+      shift->operands[0] == x->operands[0]->operands[0])
     return ir_mul(b, x, over(b, 1, y));
   return quotient;
 }
@@ -44,13 +46,15 @@ static Node *polynomial(Builder *b, Node *x, const float *coefficients, int coun
 static Node *erfc_written_out(Builder *b, Node *x) {
   static const float SMALL[] = {7.85386146e-5F, -8.0101937e-4F, 0.00518832775F, -0.0268538129F,
                                 0.112835854F,   -0.37612626F,   1.12837911F};
-  static const float MIDDLE[] = {2.32682e-2F,  -0.138703942F, 0.368742466F, -0.582473278F, 0.621000468F,
-                                 -0.494451523F, 0.340488F,    -0.274112701F, 0.563825965F};
+  static const float MIDDLE[] = {2.32682e-2F,   -0.138703942F, 0.368742466F,
+                                 -0.582473278F, 0.621000468F,  -0.494451523F,
+                                 0.340488F,     -0.274112701F, 0.563825965F};
   static const float LARGE[] = {-10.477664F,  12.9772F,    -7.49551868F,  2.92101908F,
                                 -1.01526523F, 0.42184633F, -0.282076746F, 0.564189494F};
   Node *square = squared(b, x), *size = absolute(b, x), *inverse = over(b, 1, square);
-  Node *series = ir_select(b, is_below(b, size, 2), polynomial(b, inverse, MIDDLE, COUNT_OF(MIDDLE)),
-                           polynomial(b, inverse, LARGE, COUNT_OF(LARGE)));
+  Node *series =
+      ir_select(b, is_below(b, size, 2), polynomial(b, inverse, MIDDLE, COUNT_OF(MIDDLE)),
+                polynomial(b, inverse, LARGE, COUNT_OF(LARGE)));
   Node *tail = ir_mul(b, ir_mul(b, exp_of(b, negated(b, square)), over(b, 1, size)), series);
   tail = where(b, is_below(b, negated(b, square), -88.7228394F), 0, tail);
   tail = ir_select(b, is_below(b, x, 0), minus(b, 2, tail), tail);
@@ -70,7 +74,8 @@ Node *hlo_better_choice(Builder *b, Node *choice) {
   return erfc_written_out(b, x) == choice ? ir_unary(b, OP_ERFC, x) : choice;
 }
 
-// Python's // and % of a size. Their tests of signs would hide its formula, unless its range decides them.
+// Python's // and % of a size. Their tests of signs would hide its formula, unless its range
+// decides them.
 Node *hlo_better_call(Builder *b, Node *x, Node *y, Node *result) {
   if (x->op != OP_SIZES || result->op == OP_SIZES || y->op != OP_CONST || y->dtype != x->dtype ||
       x->shape.rank || y->shape.rank || element_as_int(y->dtype, y->as.data, 0) < 1)
@@ -78,7 +83,8 @@ Node *hlo_better_call(Builder *b, Node *x, Node *y, Node *result) {
   Node *whole = ir_div(b, x, y), *rest = ir_binary(b, OP_REM, x, y);
   Node *is_inexact = ir_with(b, OP_NE, rest, 0);
   Node *signs_differ = ir_binary(b, OP_NE, sign_of(b, x), sign_of(b, y));
-  if (result == ir_select(b, both(b, signs_differ, is_inexact), ir_with(b, OP_SUB, whole, 1), whole))
+  if (result ==
+      ir_select(b, both(b, signs_differ, is_inexact), ir_with(b, OP_SUB, whole, 1), whole))
     return ir_floor_div(b, x, y);
   Node *is_opposite = ir_binary(b, OP_NE, is_below(b, rest, 0), is_below(b, y, 0));
   if (result == ir_select(b, both(b, is_opposite, is_inexact), ir_add(b, rest, y), rest))

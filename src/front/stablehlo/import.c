@@ -59,7 +59,8 @@ static void import_module(Context *ctx, void *argument) {
   if (file->takes_platform) {
     const HloFunction *main = file->module->main;
     const DType given = main->values.items[hlo_body(main)->arguments.items[0]].type->dtype;
-    PUSH(ctx, &import->arguments, tensor_value(ir_int(b, given == DT_I64 ? DT_I64 : DT_I32, file->platform)));
+    PUSH(ctx, &import->arguments,
+         tensor_value(ir_int(b, given == DT_I64 ? DT_I64 : DT_I32, file->platform)));
   }
   for (int i = 0; i < file->inputs.count; i++)
     PUSH(ctx, &import->arguments, declare_input(import, &file->inputs.items[i], shapes[i]));

@@ -34,7 +34,7 @@ typedef struct {
 
 HloImporter *hlo_importer_new(Context *ctx);
 void hlo_spend(HloImporter *im, int64_t work); // fails once the module has taken too much
-void hlo_descend(HloImporter *im);             // whoever calls this takes one from `depth` afterwards
+void hlo_descend(HloImporter *im); // whoever calls this takes one from `depth` afterwards
 const HloFunction *hlo_function(const HloImporter *im, const HloAttribute *name);
 Values hlo_call(HloImporter *im, const HloFunction *function, Values arguments);
 Values hlo_run(HloImporter *im, HloFrame *frame, const HloRegion *region, Values arguments);

@@ -50,7 +50,8 @@ static double terms_of(const Lister *l, const HloOp *op, const SourceOp *listed)
   if (listed->inputs.count < 2 || (!is_conv && !string_equal(op->type, "dot_general")))
     return 0;
   const Shape *right = &l->graph.tensors.items[listed->inputs.items[1]].shape;
-  const Ints axes = hlo_ints(&s, is_conv ? "kernel_spatial_dimensions" : "rhs_contracting_dimensions");
+  const Ints axes =
+      hlo_ints(&s, is_conv ? "kernel_spatial_dimensions" : "rhs_contracting_dimensions");
   double terms = is_conv ? size_of(right, hlo_int(&s, "kernel_input_feature_dimension")) : 1;
   for (int i = 0; i < axes.count; i++)
     terms *= size_of(right, axes.items[i]);
@@ -69,7 +70,8 @@ static Indices list_op(Lister *l, const HloFunction *function, const HloOp *op, 
   const Values lowered = index < im->results.count ? im->results.items[index] : (Values){0};
   for (int i = 0; i < op->outputs.count; i++)
     PUSH(im->ctx, &listed.outputs,
-         add_tensor(l, function->values.items[op->outputs.items[i]].type, lowered, i, !listed.inputs.count));
+         add_tensor(l, function->values.items[op->outputs.items[i]].type, lowered, i,
+                    !listed.inputs.count));
   listed.terms = terms_of(l, op, &listed);
   PUSH(im->ctx, &l->graph.ops, listed);
   return listed.outputs;
@@ -90,7 +92,8 @@ static Indices list_function(Lister *l, const HloFunction *function, Indices arg
   int *places = NEW_ARRAY(ctx, int, function->values.count);
   set_places(ctx, places, body->arguments, arguments);
   for (int i = 0; i < body->ops.count; i++)
-    set_places(ctx, places, body->ops.items[i].outputs, list_op(l, function, &body->ops.items[i], places));
+    set_places(ctx, places, body->ops.items[i].outputs,
+               list_op(l, function, &body->ops.items[i], places));
   SourceOp returned = {0};
   add_captures(l, &returned, body->results, places);
   l->im->depth--;
@@ -106,7 +109,8 @@ const SourceModel *hlo_list(HloImporter *im, const HloFile *file, Values inputs)
   Indices arguments = {0};
   for (int i = 0; i < own->count; i++) {
     const int port = i - file->takes_platform;
-    PUSH(ctx, &arguments, add_tensor(&l, main->values.items[own->items[i]].type, inputs, i, port < 0));
+    PUSH(ctx, &arguments,
+         add_tensor(&l, main->values.items[own->items[i]].type, inputs, i, port < 0));
     if (port < 0)
       continue;
     LAST(l.graph.tensors).name = file->inputs.items[port].name;

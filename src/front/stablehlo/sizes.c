@@ -1,7 +1,6 @@
 // The shapes of a file's inputs. JAX gives each open dimension as a formula of named sizes.
 #include <ctype.h>
 
-
 #include "base/integer.h"
 #include "base/words.h"
 #include "lower/operand.h"
@@ -101,13 +100,15 @@ static void solve(Sizing *z, const char *formula, int64_t size) {
   for (; trial.value < 2; trial.value++)
     if (!evaluate(z->ctx, formula, trial_size, &trial, &at[trial.value]) || at[trial.value].extent)
       return;
-  if (trial.unknown && !trial.has_others && at[1].bound > at[0].bound && at[0].bound > -MAX_SIZE && size >= at[0].bound)
+  if (trial.unknown && !trial.has_others && at[1].bound > at[0].bound && at[0].bound > -MAX_SIZE &&
+      size >= at[0].bound)
     set_size(z, trial.unknown, dim_fixed((size - at[0].bound) / (at[1].bound - at[0].bound)));
 }
 
 static bool is_batch(const Sizing *z, const char *name) {
   bool leads = false;
-  for (const HloPort *port = z->file->inputs.items; port < z->file->inputs.items + z->file->inputs.count; port++)
+  for (const HloPort *port = z->file->inputs.items;
+       port < z->file->inputs.items + z->file->inputs.count; port++)
     for (int axis = 0; axis < port->type->shape.rank; axis++) {
       if (!port->sizes[axis] || !string_equal(port->sizes[axis], name))
         continue;
@@ -142,8 +143,8 @@ static Dim settled_size(void *data, const char *name) {
   return *known_size(z, name);
 }
 
-// A caller gives each dimension outright. So one that is a formula gets a size of its own, from which
-// the module works out the rest.
+// A caller gives each dimension outright. So one that is a formula gets a size of its own, from
+// which the module works out the rest.
 static Dim as_given(Sizing *z, const HloPort *port, int axis, Dim size) {
   Context *ctx = z->ctx;
   if (!size.extent || size.extent->kind == EXTENT_SIZE)
@@ -151,7 +152,9 @@ static Dim as_given(Sizing *z, const HloPort *port, int axis, Dim size) {
   const char *key = format(ctx, "= %s", size.extent->text);
   const int64_t high = expect_range(ctx, size.extent->text, size.bound, 0, MAX_SIZE);
   if (!map_get(&z->sizes, key))
-    set_size(z, key, dim_named(ctx, format(ctx, "%s_dim%d", port->name, axis), max64(dim_low(size), 0), high));
+    set_size(
+        z, key,
+        dim_named(ctx, format(ctx, "%s_dim%d", port->name, axis), max64(dim_low(size), 0), high));
   return *(const Dim *)map_get(&z->sizes, key);
 }
 
@@ -167,8 +170,9 @@ static Dim open_dim(Sizing *z, const HloPort *port, const Shape *open, int axis)
     return as_given(z, port, axis, size);
   // An array's size yields to a range for it.
   Trial trial = {.sizing = z};
-  if (formula && fed >= 0 && feed->dtype_is_hint && evaluate(ctx, formula, trial_size, &trial, &size) &&
-      !trial.unknown && (size.extent || size_range_named(z->request->sizes, formula)))
+  if (formula && fed >= 0 && feed->dtype_is_hint &&
+      evaluate(ctx, formula, trial_size, &trial, &size) && !trial.unknown &&
+      (size.extent || size_range_named(z->request->sizes, formula)))
     return as_given(z, port, axis, size);
   if (fed >= 0)
     return dim_fixed(fed);
@@ -193,8 +197,9 @@ static Shape input_shape(Sizing *z, const HloPort *port) {
   Shape shape = SCALAR_SHAPE;
   for (int axis = 0; axis < open->rank; axis++)
     shape_push(ctx, &shape,
-               !port->type->is_unranked && declared->dims[axis] >= 0 ? shape_dim(declared, axis)
-                                                                     : open_dim(z, port, open, axis));
+               !port->type->is_unranked && declared->dims[axis] >= 0
+                   ? shape_dim(declared, axis)
+                   : open_dim(z, port, open, axis));
   return shape;
 }
 

@@ -120,7 +120,9 @@ TfModel *tf_model_from_graph(Context *ctx, GraphDef *graph) {
 static MetaGraphDef *parse_graph(Context *ctx, const ModelFile *file) {
   if (file->kind == MODEL_TFLITE || file->kind == MODEL_ONNX || file->kind == MODEL_STABLEHLO)
     fail(ctx, "expected a TensorFlow graph, found %s model",
-         file->kind == MODEL_ONNX ? "an ONNX" : file->kind == MODEL_TFLITE ? "a .tflite" : "a StableHLO");
+         file->kind == MODEL_ONNX     ? "an ONNX"
+         : file->kind == MODEL_TFLITE ? "a .tflite"
+                                      : "a StableHLO");
   if (file->kind == MODEL_META_GRAPH)
     return proto_parse(ctx, &meta_graph_def__descriptor, file->bytes);
   MetaGraphDef *meta = proto_new(ctx, &meta_graph_def__descriptor);

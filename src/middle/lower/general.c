@@ -124,7 +124,8 @@ Node *ir_conv_general(Builder *b, Node *x, Node *filter, const GeneralConv *conv
   x = ir_permute(b, as_factor(b, x, dtype), conv->input);
   filter = expect_rank(b, "filter", as_factor(b, filter, dtype), count + 2);
   filter = ir_permute(b, filter, conv->filter);
-  const bool groups_batch = expect_range(ctx, "batch_group_count", conv->batch_groups, 0, INT32_MAX) > 1;
+  const bool groups_batch =
+      expect_range(ctx, "batch_group_count", conv->batch_groups, 0, INT32_MAX) > 1;
   if (groups_batch)
     x = batch_groups_as_channels(b, x, conv->batch_groups);
   Window window = window_of_filter(ctx, &x->shape, filter);
@@ -177,8 +178,9 @@ Node *ir_block_at(Builder *b, Node *x, Node *const *starts, Dims sizes) {
     if (left[axis]->dtype == DT_U64 || !ir_known_dims(b, left[axis], &known))
       continue;
     const Dim room = dim_max(ctx, dim_sub(ctx, node_dim(x, axis), size), none);
-    const Dim start = known.items[0].extent ? known.items[0]
-                                            : dim_fixed(clamp64(known.items[0].bound, 0, room.bound));
+    const Dim start = known.items[0].extent
+                          ? known.items[0]
+                          : dim_fixed(clamp64(known.items[0].bound, 0, room.bound));
     x = ir_slice_along(b, x, axis, dim_clamp(ctx, start, none, room), size, 1);
     left[axis] = ir_int(b, DT_I32, 0);
   }
@@ -202,7 +204,8 @@ static Blocks one_block(Builder *b, Node *x, Node *indices, const GeneralGather 
   for (int axis = 0; axis < last_axis(indices); axis++)
     blocks.of_indices[axis] = axis;
   for (int i = 0; i < gather->indexed.count; i++)
-    starts[expect_axis(b->ctx, gather->indexed.items[i], x->shape.rank)] = element_of(b, indices, i);
+    starts[expect_axis(b->ctx, gather->indexed.items[i], x->shape.rank)] =
+        element_of(b, indices, i);
   x = ir_block_at(b, x, starts, gather->sizes);
   blocks.node = ir_reshape(b, x, with_last_dims(b->ctx, &indices->shape, 1, x->shape));
   return blocks;
@@ -210,7 +213,8 @@ static Blocks one_block(Builder *b, Node *x, Node *indices, const GeneralGather 
 
 // Takes the row-major places in the indexed axes so far on to one more, along which a block starts
 // at `start`. That adds an axis to them, unless the block is one thick there.
-static Node *with_coordinate(Builder *b, Node *places, Node *start, Dim length, Dim size, DType dtype) {
+static Node *with_coordinate(Builder *b, Node *places, Node *start, Dim length, Dim size,
+                             DType dtype) {
   Context *ctx = b->ctx;
   if (dtype_size(start->dtype) < 4 || start->dtype == DT_U32 || dtype == DT_I64)
     start = ir_convert(b, start, start->dtype == DT_U64 ? DT_U64 : DT_I64);
@@ -303,7 +307,8 @@ Node *ir_gather_general(Builder *b, Node *x, Node *indices, const GeneralGather 
   const bool is_one = !paired && dim_is(shape_span(ctx, &indices->shape, 0, last), 1);
   Blocks blocks = (is_one ? one_block : many_blocks)(b, x, indices, &moved);
 
-  const Axes lacked = expect_axes(ctx, gather->collapsed, rank) | expect_axes(ctx, gather->batch, rank);
+  const Axes lacked =
+      expect_axes(ctx, gather->collapsed, rank) | expect_axes(ctx, gather->batch, rank);
   const int kept = rank - __builtin_popcount(lacked);
   expect_range(ctx, "the length of offset_dims", gather->offsets.count, kept, kept);
   expect_plain_axes(ctx, "offset_dims", gather->offsets, (int)min64(last + kept, MAX_RANK));

@@ -12,8 +12,6 @@ typedef struct {
 // but float32 for a 16-bit float; so does that of a convolution.
 Node *ir_dot_general(Builder *b, Node *x, DotAxes of_x, Node *y, DotAxes of_y, DType dtype);
 
-
-
 typedef struct {
   Ints input, filter, output; // their axes in the order of ir_conv()'s
   // For each spatial axis. Padding comes in pairs, and crops if it is negative.
@@ -29,10 +27,11 @@ Node *ir_conv_general(Builder *b, Node *x, Node *filter, const GeneralConv *conv
 typedef struct {
   int64_t coordinates; // the axis of the indices that holds them; their rank, for just one
   Ints indexed;        // the axis of x that each coordinate is along
-  Dims sizes; // of a block, along each axis of x
+  Dims sizes;          // of a block, along each axis of x
   Ints collapsed;      // axes of a block that the result lacks
   Ints offsets;        // where the result has the block's other axes
-  Ints batch, index_batch; // axes of x that the result lacks too, and the indices' that they pair with
+  Ints batch,
+      index_batch; // axes of x that the result lacks too, and the indices' that they pair with
 } GeneralGather;
 
 // A block that would not fit is moved so that it does. That of the first starts at scalars.

@@ -48,7 +48,8 @@ void overview_tf(Context *ctx, const ModelFile *file, const Request *request, Ov
 void overview_tflite(Context *ctx, const ModelFile *file, const Request *request,
                      Overview *overview);
 void overview_onnx(Context *ctx, const ModelFile *file, const Request *request, Overview *overview);
-void overview_stablehlo(Context *ctx, const ModelFile *file, const Request *request, Overview *overview);
+void overview_stablehlo(Context *ctx, const ModelFile *file, const Request *request,
+                        Overview *overview);
 void overview_count_ops(Context *ctx, Strings ops, GraphOverview *graph); // one for each node
 
 void overview_print(Text *text, const Overview *overview);

@@ -49,8 +49,8 @@ void overview_stablehlo(Context *ctx, const ModelFile *file, const Request *requ
     tally_region(&tally, hlo_body(hlo->module->functions.items[i]));
   GraphOverview graph = {.constant_parameters = tally.parameters};
   PUSH(ctx, &graph.signatures,
-       (SignatureOverview){NULL, port_overviews(ctx, hlo->inputs), port_overviews(ctx, hlo->outputs),
-                           .is_declared = true});
+       (SignatureOverview){NULL, port_overviews(ctx, hlo->inputs),
+                           port_overviews(ctx, hlo->outputs), .is_declared = true});
   overview_count_ops(ctx, tally.ops, &graph);
   PUSH(ctx, &overview->graphs, graph);
   subject_pop(ctx);

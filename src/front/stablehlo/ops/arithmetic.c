@@ -68,8 +68,10 @@ static void lower_reduce_precision(HloSite *s) {
   Builder *b = s->b;
   Node *x = expect_floats(b, "operand", hlo_input(s, 0));
   const int width = 8 * dtype_size(x->dtype), fraction = fraction_bits(x->dtype);
-  const int64_t dropped = fraction - expect_range(s->ctx, "mantissa_bits", hlo_int(s, "mantissa_bits"), 0, INT32_MAX);
-  const int64_t exponent = expect_range(s->ctx, "exponent_bits", hlo_int(s, "exponent_bits"), 1, INT32_MAX);
+  const int64_t dropped =
+      fraction - expect_range(s->ctx, "mantissa_bits", hlo_int(s, "mantissa_bits"), 0, INT32_MAX);
+  const int64_t exponent =
+      expect_range(s->ctx, "exponent_bits", hlo_int(s, "exponent_bits"), 1, INT32_MAX);
   const DType word = unsigned_type(dtype_size(x->dtype));
   Node *bits = ir_bitcast(b, x, word);
   if (dropped > 0) {
@@ -96,11 +98,14 @@ static void lower_convert(HloSite *s) {
   else if (x.kind == VALUE_COMPLEX)
     hlo_give_value(s, x);
   else
-    hlo_give_value(s, complex_value(ir_convert(s->b, x.node, DT_F32), ir_zeros(s->b, DT_F32, x.node->shape)));
+    hlo_give_value(
+        s, complex_value(ir_convert(s->b, x.node, DT_F32), ir_zeros(s->b, DT_F32, x.node->shape)));
 }
 
 static void lower_bitcast(HloSite *s) {
-  const HloType *from = s->frame && s->inputs.count ? s->frame->function->values.items[s->op->inputs.items[0]].type : NULL;
+  const HloType *from = s->frame && s->inputs.count
+                            ? s->frame->function->values.items[s->op->inputs.items[0]].type
+                            : NULL;
   if (from && hlo_is_narrow(from))
     fail_as(s->ctx, FAILURE_UNSUPPORTED, "the type %s is not supported here", from->name);
   hlo_give_value(s, value_bitcast(s->b, hlo_value(s, 0), hlo_result_type(s, 0)->dtype));
@@ -140,7 +145,8 @@ static void lower_division(HloSite *s) {
   if (dtype_is_float(x->dtype))
     hlo_give(s, hlo_better_quotient(b, result));
   else
-    hlo_give(s, ir_select(b, is(b, y, 0), op_of(s) == OP_DIV ? ir_int(b, x->dtype, -1) : x, result));
+    hlo_give(s,
+             ir_select(b, is(b, y, 0), op_of(s) == OP_DIV ? ir_int(b, x->dtype, -1) : x, result));
 }
 
 // Only 1 and -1 survive a negative integer exponent.
@@ -148,7 +154,8 @@ static void lower_power(HloSite *s) {
   Builder *b = s->b;
   Node *x = hlo_input(s, 0), *y = input_like(s, 1, x);
   if (dtype_kind(y->dtype) == KIND_SIGNED)
-    y = ir_select(b, both(b, is_below(b, y, 0), is(b, absolute(b, x), 1)), ir_with(b, OP_AND, y, 1), y);
+    y = ir_select(b, both(b, is_below(b, y, 0), is(b, absolute(b, x), 1)), ir_with(b, OP_AND, y, 1),
+                  y);
   hlo_give(s, ir_binary(b, OP_POW, x, y));
 }
 
@@ -174,7 +181,8 @@ static void lower_shift(HloSite *s) {
 enum { EQUAL, UNEQUAL, AT_LEAST, ABOVE, AT_MOST, BELOW };
 
 static int64_t direction_of(const HloSite *s, int64_t last) {
-  return expect_range(s->ctx, "comparison_direction", hlo_int(s, "comparison_direction"), EQUAL, last);
+  return expect_range(s->ctx, "comparison_direction", hlo_int(s, "comparison_direction"), EQUAL,
+                      last);
 }
 
 static void lower_compare(HloSite *s) {

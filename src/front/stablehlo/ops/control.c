@@ -13,8 +13,9 @@ static void lower_call(HloSite *s) {
   call(s, "callee");
   const int count = s->inputs.count;
   if (count >= 2 && s->outputs.count == 1)
-    s->outputs.items[0].node = hlo_better_call(s->b, s->inputs.items[count - 2].node, s->inputs.items[count - 1].node,
-                                               s->outputs.items[0].node);
+    s->outputs.items[0].node =
+        hlo_better_call(s->b, s->inputs.items[count - 2].node, s->inputs.items[count - 1].node,
+                        s->outputs.items[0].node);
 }
 
 static void lower_composite(HloSite *s) {
@@ -70,7 +71,8 @@ static void lower_while(HloSite *s) {
   expect_range(s->ctx, "the number of its condition's results", verdict.count, 1, 1);
   Region *condition = ir_end(b, (Node *[]){expect_scalar(b, "condition", verdict.items[0])}, 1);
   const Nodes next = hlo_parts(s->ctx, those_that_change(s, begin_loop_region(s, 1, initial)));
-  expect_range(s->ctx, "the number of its body's results", next.count, initial.count, initial.count);
+  expect_range(s->ctx, "the number of its body's results", next.count, initial.count,
+               initial.count);
   for (int i = 0; i < next.count; i++)
     next.items[i] = expect_shape(b, "a loop's variable", next.items[i], initial.items[i]->shape);
   Region *body = ir_end(b, next.items, next.count);
@@ -86,10 +88,12 @@ static void lower_while(HloSite *s) {
 // An index that is known picks its branch now, since the others may be for other platforms.
 static void branch_on(HloSite *s, Node *index) {
   Builder *b = s->b;
-  const int count = (int)expect_range(s->ctx, "the number of branches", hlo_region_count(s), 1, INT32_MAX);
+  const int count =
+      (int)expect_range(s->ctx, "the number of branches", hlo_region_count(s), 1, INT32_MAX);
   if (index->is_constant) {
     const int64_t known = known_ints(b, "index", index).items[0];
-    s->outputs = hlo_run_region(s, known >= 0 && known < count ? (int)known : count - 1, (Values){0});
+    s->outputs =
+        hlo_run_region(s, known >= 0 && known < count ? (int)known : count - 1, (Values){0});
     return;
   }
   Region **regions = NEW_ARRAY(s->ctx, Region *, count);
@@ -101,7 +105,8 @@ static void branch_on(HloSite *s, Node *index) {
     regions[i] = ir_end(b, parts.items, parts.count);
   }
   const int width = regions[0]->results.count;
-  s->outputs = hlo_from_parts(s->ctx, (Nodes){ir_branch(b, index, regions, count), width, width}, like);
+  s->outputs =
+      hlo_from_parts(s->ctx, (Nodes){ir_branch(b, index, regions, count), width, width}, like);
 }
 
 static Node *selector(const HloSite *s) { return expect_scalar(s->b, "index", hlo_input(s, 0)); }
@@ -116,7 +121,8 @@ static const char *assertion_message(const HloSite *s) {
   const char *pattern = hlo_text(hlo_attribute(s->op, "error_message"));
   const char *end = pattern ? strstr(pattern, " Using the following") : NULL;
   Text text = text_new(s->ctx);
-  for (const char *c = pattern ? pattern : "an assertion about shapes fails"; *c && c != end && text.size < 1000; c++) {
+  for (const char *c = pattern ? pattern : "an assertion about shapes fails";
+       *c && c != end && text.size < 1000; c++) {
     const int place = *c == '{' && c[1] >= '0' && c[1] <= '9' && c[2] == '}' ? 1 + c[1] - '0' : 0;
     Dims known;
     if (place && place < s->inputs.count && node_count(hlo_input(s, place)) == 1 &&

@@ -18,7 +18,9 @@ static Nodes build_body(Builder *b, void *data, Nodes scalars) {
   for (int i = 0; i < body->rounds * count; i++)
     PUSH(b->ctx, &like, body->tensors.items[body->is_comparator ? i / 2 : i % count]);
   // The parts of two complex numbers come as both real ones, then both imaginary ones.
-  Nodes ordered = {duplicate(b->ctx, (const void *)scalars.items, sizeof(Node *) * (size_t)scalars.count), scalars.count, scalars.count};
+  Nodes ordered = {
+      duplicate(b->ctx, (const void *)scalars.items, sizeof(Node *) * (size_t)scalars.count),
+      scalars.count, scalars.count};
   for (int i = 0, at = 0; body->is_comparator && i < count; i++, at += 2)
     if (body->tensors.items[i].kind == VALUE_COMPLEX) {
       ordered.items[at + 1] = scalars.items[at + 2];
@@ -28,7 +30,8 @@ static Nodes build_body(Builder *b, void *data, Nodes scalars) {
   const Values arguments = hlo_from_parts(b->ctx, ordered, like);
   const HloAttribute *called = hlo_attribute(s->op, "called_computations");
   if (called && called->fields.count)
-    return hlo_parts(b->ctx, hlo_call(s->im, hlo_function(s->im, called->fields.items[0].value), arguments));
+    return hlo_parts(
+        b->ctx, hlo_call(s->im, hlo_function(s->im, called->fields.items[0].value), arguments));
   return hlo_parts(b->ctx, hlo_run_region(s, body->region, arguments));
 }
 
@@ -64,7 +67,9 @@ static Nodes promoted(const HloSite *s, int first) {
   return hlo_parts(s->ctx, values);
 }
 
-static void give_all(HloSite *s, Nodes parts) { s->outputs = hlo_from_parts(s->ctx, parts, tensors_of(s)); }
+static void give_all(HloSite *s, Nodes parts) {
+  s->outputs = hlo_from_parts(s->ctx, parts, tensors_of(s));
+}
 
 static void lower_reduce(HloSite *s) {
   const Values tensors = tensors_of(s);
@@ -94,13 +99,15 @@ static void pad_beforehand(Builder *b, Nodes tensors, Nodes initial, const Gener
   Margins margins = {0};
   for (int i = 0; i < 2 * rank; i++) {
     Dim *amount = &window->padding.items[i];
-    if (!amount->extent || window->sizes.items[i / 2].extent || window->input_dilations.items[i / 2] != 1)
+    if (!amount->extent || window->sizes.items[i / 2].extent ||
+        window->input_dilations.items[i / 2] != 1)
       continue;
     (i % 2 ? margins.after : margins.before)[i / 2] = expect_size(b, "padding", *amount);
     *amount = dim_fixed(0);
   }
   for (int i = 0; i < tensors.count; i++)
-    tensors.items[i] = ir_pad_by(b, expect_rank(b, "operand", tensors.items[i], rank), initial.items[i], &margins);
+    tensors.items[i] =
+        ir_pad_by(b, expect_rank(b, "operand", tensors.items[i], rank), initial.items[i], &margins);
 }
 
 static void lower_dynamic_reduce_window(HloSite *s) {
@@ -120,20 +127,19 @@ static void lower_dynamic_reduce_window(HloSite *s) {
 static void lower_select_and_scatter(HloSite *s) {
   const Values one = hlo_values(s, 0, 1);
   const GeneralWindow window = window_of(s);
-  hlo_give(s, ir_select_and_scatter(s->b, hlo_input(s, 0), hlo_input(s, 1), hlo_input(s, 2), &window,
-                                    combiner(s, 0, one), combiner(s, 1, one)));
+  hlo_give(s, ir_select_and_scatter(s->b, hlo_input(s, 0), hlo_input(s, 1), hlo_input(s, 2),
+                                    &window, combiner(s, 0, one), combiner(s, 1, one)));
 }
 
 static void lower_scatter(HloSite *s) {
   const Values tensors = tensors_of(s);
-  const GeneralScatter scatter = {hlo_int(s, "index_vector_dim"),
-                                  hlo_ints(s, "scatter_dims_to_operand_dims"),
-                                  hlo_ints(s, "update_window_dims"),
-                                  hlo_ints(s, "inserted_window_dims"),
-                                  hlo_ints(s, "input_batching_dims"),
-                                  hlo_ints(s, "scatter_indices_batching_dims")};
-  give_all(s, ir_scatter_general(s->b, promoted(s, 0), hlo_input(s, tensors.count),
-                                 promoted(s, tensors.count + 1), &scatter, combiner(s, 0, tensors)));
+  const GeneralScatter scatter = {
+      hlo_int(s, "index_vector_dim"),     hlo_ints(s, "scatter_dims_to_operand_dims"),
+      hlo_ints(s, "update_window_dims"),  hlo_ints(s, "inserted_window_dims"),
+      hlo_ints(s, "input_batching_dims"), hlo_ints(s, "scatter_indices_batching_dims")};
+  give_all(s,
+           ir_scatter_general(s->b, promoted(s, 0), hlo_input(s, tensors.count),
+                              promoted(s, tensors.count + 1), &scatter, combiner(s, 0, tensors)));
 }
 
 static void lower_map(HloSite *s) {
@@ -141,17 +147,20 @@ static void lower_map(HloSite *s) {
   const Nodes parts = ir_map_general(s->b, hlo_parts(s->ctx, s->inputs),
                                      callback((Body){s, 0, s->inputs, .rounds = 1}));
   expect_range(s->ctx, "the number of results", parts.count, 1, 2);
-  hlo_give_value(s, parts.count == 2 ? complex_value(parts.items[0], parts.items[1]) : tensor_value(parts.items[0]));
+  hlo_give_value(s, parts.count == 2 ? complex_value(parts.items[0], parts.items[1])
+                                     : tensor_value(parts.items[0]));
 }
 
 static void lower_sort(HloSite *s) {
   const Values tensors = tensors_of(s);
-  give_all(s, ir_sort_general(s->b, hlo_parts(s->ctx, tensors), hlo_int(s, "dimension"), comparator(s, tensors)));
+  give_all(s, ir_sort_general(s->b, hlo_parts(s->ctx, tensors), hlo_int(s, "dimension"),
+                              comparator(s, tensors)));
 }
 
 // A k that varies comes after the tensor.
 static Dim count_wanted(const HloSite *s, int place, const char *name) {
-  return place < s->inputs.count ? read_size(s->b, name, hlo_input(s, place)) : dim_fixed(hlo_int(s, name));
+  return place < s->inputs.count ? read_size(s->b, name, hlo_input(s, place))
+                                 : dim_fixed(hlo_int(s, name));
 }
 
 static void lower_top_k(HloSite *s) {
@@ -160,7 +169,8 @@ static void lower_top_k(HloSite *s) {
   const HloAttribute *largest = hlo_setting(s, "largest");
   const int last = last_axis(x);
   Node *keys = x->dtype == DT_BOOL ? ir_convert(b, x, DT_U8) : ir_total_order_key(b, x);
-  Node *indices = ir_top_k(b, keys, last, count_wanted(s, 1, "k"), !largest || largest->integer).indices;
+  Node *indices =
+      ir_top_k(b, keys, last, count_wanted(s, 1, "k"), !largest || largest->integer).indices;
   hlo_give(s, ir_gather(b, x, indices, last, last));
   hlo_give(s, indices);
 }
@@ -171,12 +181,13 @@ static void lower_approximate_top_k(HloSite *s) {
   const Values tensors = tensors_of(s);
   const int axis = expect_axis(s->ctx, hlo_int(s, "reduction_dim"), hlo_input(s, 0)->shape.rank);
   const int64_t declared = hlo_result_type(s, 0)->shape.dims[axis];
-  const Dim count = declared >= 0 ? dim_fixed(declared) : count_wanted(s, 2 * tensors.count, "top_k");
+  const Dim count =
+      declared >= 0 ? dim_fixed(declared) : count_wanted(s, 2 * tensors.count, "top_k");
   const Nodes sorted = ir_sort_general(b, hlo_parts(s->ctx, tensors), axis, comparator(s, tensors));
   for (int i = 0; i < sorted.count; i++)
-    sorted.items[i] =
-        ir_slice_along(b, sorted.items[i], axis, dim_fixed(0),
-                       expect_size_in(b, "top_k", count, dim_fixed(0), node_dim(sorted.items[i], axis)), 1);
+    sorted.items[i] = ir_slice_along(
+        b, sorted.items[i], axis, dim_fixed(0),
+        expect_size_in(b, "top_k", count, dim_fixed(0), node_dim(sorted.items[i], axis)), 1);
   give_all(s, sorted);
 }
 

@@ -9,7 +9,10 @@ static void give_product(HloSite *s, Product *product) {
   Builder *b = s->b;
   const DType dtype = hlo_result_type(s, 0)->dtype;
   if (dtype == DT_BOOL) {
-    hlo_give(s, ir_convert(b, product(s, ir_convert(b, hlo_input(s, 0), DT_I32), ir_convert(b, hlo_input(s, 1), DT_I32), DT_I32), DT_BOOL));
+    hlo_give(s, ir_convert(b,
+                           product(s, ir_convert(b, hlo_input(s, 0), DT_I32),
+                                   ir_convert(b, hlo_input(s, 1), DT_I32), DT_I32),
+                           DT_BOOL));
     return;
   }
   if (dtype != DT_C64) {
@@ -19,15 +22,17 @@ static void give_product(HloSite *s, Product *product) {
   const Value x = hlo_value(s, 0), y = hlo_value(s, 1);
   if (x.kind != VALUE_COMPLEX || y.kind != VALUE_COMPLEX)
     fail(s->ctx, "expected both inputs to be complex");
-  hlo_give_value(
-      s, complex_value(
-             ir_sub(b, product(s, x.node, y.node, DT_F32), product(s, x.imaginary, y.imaginary, DT_F32)),
-             ir_add(b, product(s, x.node, y.imaginary, DT_F32), product(s, x.imaginary, y.node, DT_F32))));
+  hlo_give_value(s, complex_value(ir_sub(b, product(s, x.node, y.node, DT_F32),
+                                         product(s, x.imaginary, y.imaginary, DT_F32)),
+                                  ir_add(b, product(s, x.node, y.imaginary, DT_F32),
+                                         product(s, x.imaginary, y.node, DT_F32))));
 }
 
 static Node *general_dot(const HloSite *s, Node *x, Node *y, DType dtype) {
-  const DotAxes of_x = {hlo_ints(s, "lhs_batching_dimensions"), hlo_ints(s, "lhs_contracting_dimensions")};
-  const DotAxes of_y = {hlo_ints(s, "rhs_batching_dimensions"), hlo_ints(s, "rhs_contracting_dimensions")};
+  const DotAxes of_x = {hlo_ints(s, "lhs_batching_dimensions"),
+                        hlo_ints(s, "lhs_contracting_dimensions")};
+  const DotAxes of_y = {hlo_ints(s, "rhs_batching_dimensions"),
+                        hlo_ints(s, "rhs_contracting_dimensions")};
   return ir_dot_general(s->b, x, of_x, y, of_y, dtype);
 }
 
@@ -61,17 +66,20 @@ static Ints conv_setting(const HloSite *s, const char *name, int count, int64_t 
 }
 
 static Node *convolution(const HloSite *s, Node *x, Node *filter, DType dtype) {
-  const Ints spatial = hlo_ints(s, "kernel_spatial_dimensions"), reversed = hlo_ints(s, "window_reversal");
+  const Ints spatial = hlo_ints(s, "kernel_spatial_dimensions"),
+             reversed = hlo_ints(s, "window_reversal");
   const int count = spatial.count;
   for (int i = 0; i < reversed.count && i < count; i++)
     if (reversed.items[i])
-      filter = ir_reverse(s->b, filter, AXIS(expect_axis(s->ctx, spatial.items[i], filter->shape.rank)));
+      filter =
+          ir_reverse(s->b, filter, AXIS(expect_axis(s->ctx, spatial.items[i], filter->shape.rank)));
   const GeneralConv conv = {conv_axes(s, "input", "batch", "feature"),
                             conv_axes(s, "kernel", "input_feature", "output_feature"),
                             conv_axes(s, "output", "batch", "feature"),
                             conv_setting(s, "window_strides", count, 1),
-                            s->inputs.count > 2 ? hlo_sizes(s, 2, "padding")
-                                                : dims_from(s->ctx, conv_setting(s, "padding", 2 * count, 0)),
+                            s->inputs.count > 2
+                                ? hlo_sizes(s, 2, "padding")
+                                : dims_from(s->ctx, conv_setting(s, "padding", 2 * count, 0)),
                             conv_setting(s, "lhs_dilation", count, 1),
                             conv_setting(s, "rhs_dilation", count, 1),
                             hlo_int(s, "feature_group_count"),
@@ -116,7 +124,8 @@ static void lower_fft(HloSite *s) {
   expect_range(s->ctx, "the length of fft_length", given.count, 1, x.node->shape.rank);
   Shape lengths = SCALAR_SHAPE;
   for (int i = 0; i < given.count; i++)
-    shape_append(s->ctx, &lengths, expect_range(s->ctx, "fft_length", given.items[i], 0, INT32_MAX));
+    shape_append(s->ctx, &lengths,
+                 expect_range(s->ctx, "fft_length", given.items[i], 0, INT32_MAX));
   if (value_dtype(x) != (kind == OF_REALS ? DT_F32 : DT_C64))
     fail(s->ctx, "expected %s input", kind == OF_REALS ? "a float32" : "a complex64");
   if (kind == TO_REALS)

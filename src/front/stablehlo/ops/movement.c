@@ -7,7 +7,8 @@ enum { FIXED, DYNAMIC };
 
 // From the input at a place if the op is dynamic, and else from the attribute.
 static Dims sizes_from(const HloSite *s, int place, const char *name) {
-  return s->row->variant == DYNAMIC ? hlo_sizes(s, place, name) : dims_from(s->ctx, hlo_ints(s, name));
+  return s->row->variant == DYNAMIC ? hlo_sizes(s, place, name)
+                                    : dims_from(s->ctx, hlo_ints(s, name));
 }
 
 static const Dim *size_for_each_axis(const HloSite *s, int place, const char *name) {
@@ -26,7 +27,8 @@ static int64_t fixed(const HloSite *s, const char *name, Dim size, int64_t least
 }
 
 static Shape result_shape(const HloSite *s, int place) {
-  return s->row->variant == DYNAMIC ? read_shape(s->b, "shape", hlo_input(s, place)) : hlo_result_shape(s);
+  return s->row->variant == DYNAMIC ? read_shape(s->b, "shape", hlo_input(s, place))
+                                    : hlo_result_shape(s);
 }
 
 // One value for all is a part of a formula, and no weight.
@@ -45,7 +47,8 @@ static void lower_constant(HloSite *s) {
   tensor.dtype = DT_F32;
   shape_append(s->ctx, &tensor.shape, 2);
   const Value z = deinterleaved(b, ir_const(b, tensor));
-  hlo_give_value(s, complex_value(ir_broadcast(b, z.node, shape), ir_broadcast(b, z.imaginary, shape)));
+  hlo_give_value(
+      s, complex_value(ir_broadcast(b, z.node, shape), ir_broadcast(b, z.imaginary, shape)));
 }
 
 static void lower_iota(HloSite *s) {
@@ -53,7 +56,8 @@ static void lower_iota(HloSite *s) {
   const int axis = expect_axis(s->ctx, hlo_int(s, "iota_dimension"), shape.rank);
   const DType dtype = hlo_result_type(s, 0)->dtype;
   if (dtype == DT_C64)
-    hlo_give_value(s, complex_value(ir_iota(s->b, DT_F32, shape, axis), ir_zeros(s->b, DT_F32, shape)));
+    hlo_give_value(
+        s, complex_value(ir_iota(s->b, DT_F32, shape, axis), ir_zeros(s->b, DT_F32, shape)));
   else
     hlo_give(s, ir_iota(s->b, dtype, shape, axis));
 }
@@ -86,7 +90,8 @@ static void lower_broadcast_in_dim(HloSite *s) {
   Node *x = hlo_input(s, 0);
   const Shape shape = result_shape(s, 1);
   const Ints axes = hlo_ints(s, "broadcast_dimensions");
-  expect_range(s->ctx, "the length of broadcast_dimensions", axes.count, x->shape.rank, x->shape.rank);
+  expect_range(s->ctx, "the length of broadcast_dimensions", axes.count, x->shape.rank,
+               x->shape.rank);
   Shape kept = x->shape, spaced = SCALAR_SHAPE;
   int64_t order[MAX_RANK];
   int count = 0;
@@ -118,7 +123,8 @@ static void lower_slice(HloSite *s) {
   const Dim *limits = size_for_each_axis(s, 2, "limit_indices");
   const Dim *steps = size_for_each_axis(s, 3, "strides");
   for (int axis = 0; axis < x->shape.rank; axis++) {
-    const Dim limit = expect_size_in(b, "limit_indices", limits[axis], dim_fixed(0), node_dim(x, axis));
+    const Dim limit =
+        expect_size_in(b, "limit_indices", limits[axis], dim_fixed(0), node_dim(x, axis));
     const Dim start = expect_size_in(b, "start_indices", starts[axis], dim_fixed(0), limit);
     const int64_t step = fixed(s, "strides", steps[axis], 1);
     const Dim length = dim_max(s->ctx, dim_sub(s->ctx, limit, start), dim_fixed(0));
@@ -153,12 +159,14 @@ static Node **starts_from(const HloSite *s, int first) {
   expect_range(s->ctx, "the number of start indices", s->inputs.count - first, rank, rank);
   Node **starts = NEW_ARRAY(s->ctx, Node *, rank);
   for (int axis = 0; axis < rank; axis++)
-    starts[axis] = expect_scalar(s->b, "start", expect_integers(s->b, "start", hlo_input(s, first + axis)));
+    starts[axis] =
+        expect_scalar(s->b, "start", expect_integers(s->b, "start", hlo_input(s, first + axis)));
   return starts;
 }
 
 static void lower_dynamic_slice(HloSite *s) {
-  hlo_give(s, ir_block_at(s->b, hlo_input(s, 0), starts_from(s, 1), sizes_from(s, 0, "slice_sizes")));
+  hlo_give(s,
+           ir_block_at(s->b, hlo_input(s, 0), starts_from(s, 1), sizes_from(s, 0, "slice_sizes")));
 }
 
 static void lower_dynamic_update(HloSite *s) {

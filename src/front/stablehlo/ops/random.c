@@ -2,20 +2,23 @@
 #include "lower/philox.h"
 #include "stablehlo/ops/site.h"
 
-// As XLA does on a CPU: a key and a counter of 128 bits, whose high half is the key again unless the
-// state has a third word.
+// As XLA does on a CPU: a key and a counter of 128 bits, whose high half is the key again unless
+// the state has a third word.
 static void lower_random_bits(HloSite *s) {
   enum { THREE_FRY = 1, BLOCK_BYTES = 16 };
   Builder *b = s->b;
   Context *ctx = s->ctx;
   Node *state = expect_fixed(b, "state", expect_rank(b, "state", hlo_input(s, 0), 1), AXIS(0));
   const HloType *type = hlo_result_type(s, 1);
-  if (hlo_int(s, "rng_algorithm") == THREE_FRY || state->dtype != DT_U64 || !dtype_is_integer(type->dtype))
-    fail_as(ctx, FAILURE_UNSUPPORTED, "only Philox's integers, from a state of uint64, are supported");
+  if (hlo_int(s, "rng_algorithm") == THREE_FRY || state->dtype != DT_U64 ||
+      !dtype_is_integer(type->dtype))
+    fail_as(ctx, FAILURE_UNSUPPORTED,
+            "only Philox's integers, from a state of uint64, are supported");
   const int words = (int)expect_range(ctx, "the length of the state", node_count(state), 2, 3);
   const Shape shape = s->inputs.count > 1 ? read_shape(b, "shape", hlo_input(s, 1)) : type->shape;
   shape_check(ctx, &shape);
-  const Philox generator = {pick(b, state, 0, 0), {pick(b, state, 0, 1), pick(b, state, 0, words == 3 ? 2 : 0)}};
+  const Philox generator = {pick(b, state, 0, 0),
+                            {pick(b, state, 0, 1), pick(b, state, 0, words == 3 ? 2 : 0)}};
   const bool is_wide = dtype_size(type->dtype) == 8;
   const Dim count = shape_span(ctx, &shape, 0, shape.rank);
   const Dim blocks = dim_ceil_over(ctx, count, BLOCK_BYTES / (is_wide ? 8 : 4));

@@ -17,7 +17,8 @@ Node *hlo_input(const HloSite *s, int place) {
 
 Dims hlo_sizes(const HloSite *s, int place, const char *name) {
   Node *x = hlo_input(s, place);
-  expect_range(s->ctx, format(s->ctx, "the length of %s", name), node_count(x), 0, MAX_SIZES_IN_A_TENSOR);
+  expect_range(s->ctx, format(s->ctx, "the length of %s", name), node_count(x), 0,
+               MAX_SIZES_IN_A_TENSOR);
   return read_dims(s->b, name, x);
 }
 
@@ -45,8 +46,9 @@ Ints hlo_ints(const HloSite *s, const char *name) {
       !(attribute->type->dtype == DT_I64 || attribute->type->dtype == DT_BOOL))
     fail(s->ctx, "expected integers in the attribute '%s'", name);
   const Tensor tensor = hlo_tensor(s->ctx, attribute);
-  const int count = (int)expect_range(s->ctx, format(s->ctx, "the length of %s", name),
-                                      shape_count(&attribute->type->shape), 0, 2 * (int64_t)MAX_RANK);
+  const int count =
+      (int)expect_range(s->ctx, format(s->ctx, "the length of %s", name),
+                        shape_count(&attribute->type->shape), 0, 2 * (int64_t)MAX_RANK);
   int64_t *items = NEW_ARRAY(s->ctx, int64_t, count);
   for (int i = 0; i < count; i++)
     items[i] = element_as_int(tensor.dtype, tensor.data, tensor.shape.rank ? i : 0);
@@ -60,8 +62,9 @@ int hlo_result_count(const HloSite *s) {
 const HloType *hlo_result_type(const HloSite *s, int index) {
   if (index >= hlo_result_count(s))
     fail(s->ctx, "expected more than %d results", hlo_result_count(s));
-  const HloType *type = s->decoded ? &s->decoded->result_types[index]
-                                   : s->frame->function->values.items[s->op->outputs.items[index]].type;
+  const HloType *type = s->decoded
+                            ? &s->decoded->result_types[index]
+                            : s->frame->function->values.items[s->op->outputs.items[index]].type;
   if (type->dtype == DT_NONE || (hlo_is_narrow(type) && !s->row->keeps_narrow))
     fail_as(s->ctx, FAILURE_UNSUPPORTED, "the type %s is not supported here", type->name);
   return type;
@@ -90,7 +93,8 @@ void hlo_each_part(HloSite *s) {
     s->row->lower(&parts[part]);
   }
   for (int i = 0; i < parts[0].outputs.count; i++)
-    hlo_give_value(s, complex_value(parts[0].outputs.items[i].node, parts[1].outputs.items[i].node));
+    hlo_give_value(s,
+                   complex_value(parts[0].outputs.items[i].node, parts[1].outputs.items[i].node));
 }
 
 int hlo_region_count(const HloSite *s) {

@@ -32,14 +32,14 @@ struct HloRow {
   int variant;          // for a lowering that several rows share
   HloLowering *complex; // takes over when an input is complex; null leaves that to `lower`
   bool keeps_narrow;    // its results may be int4 or int2, since it makes no new values
-  bool is_alias; // its results are its inputs, whatever types another dialect gives them
+  bool is_alias;        // its results are its inputs, whatever types another dialect gives them
 };
 
 // Each file of rows has one such list, which ends with an empty row; table.c names them all.
 typedef const HloRow HloFamily[];
 
 Map hlo_rows(Context *ctx);
-const HloRow *hlo_row(const HloImporter *im, const HloOp *op); // or null
+const HloRow *hlo_row(const HloImporter *im, const HloOp *op);           // or null
 const HloRow *hlo_composite_row(const HloImporter *im, const HloOp *op); // null to decompose it
 
 // For an op that is linear in its complex inputs or only moves them: lowers it once for each part.

@@ -34,7 +34,7 @@
   X(complex_ops)                                                                                   \
   X(xla_ops)                                                                                       \
   X(xla_function_ops)                                                                              \
-  X(stablehlo_ops) \
+  X(stablehlo_ops)                                                                                 \
   X(plumbing_ops)                                                                                  \
   X(control_flow_ops)                                                                              \
   X(variable_ops)                                                                                  \
@@ -58,7 +58,7 @@ static const struct {
     {"works on strings", {"String", "Encode", "Unicode", "Join", "WriteFile", "Summary"}},
     {"reads from an input pipeline", {"Iterator", "Queue", "Dataset", "Reader"}},
     {"calls Python", {"PyFunc"}},
-    
+
 };
 
 const char *op_refusal(const char *name) {

@@ -25,8 +25,8 @@ static void lower_call_module(Call *c) {
   add_platform(c, &inputs);
   for (int i = 0; i < c->input_count; i++)
     PUSH(c->ctx, &inputs, (GuestValue){input_value(c, i), NULL});
-  const GuestValues outputs =
-      stablehlo->lower(stablehlo->open(c->ctx), c->b, (Bytes){module->s.data, module->s.len}, inputs);
+  const GuestValues outputs = stablehlo->lower(stablehlo->open(c->ctx), c->b,
+                                               (Bytes){module->s.data, module->s.len}, inputs);
   const int count = op_output_count(c->ctx, c->op, c->node);
   checked_range(c, "the number of its module's results", outputs.count, count, count);
   for (int i = 0; i < outputs.count; i++) {

@@ -40,20 +40,27 @@ static Ints around(const Call *c, Ints spatial, int before, int64_t first, int64
 
 static void lower_conv(Call *c) {
   const XlaConvAxes *axes = axes_attribute(c, &xla_conv_axes__descriptor);
-  
+
   const GeneralConv conv = {
       around(c, LISTED(axes, input_spatial), 1, axes->input_batch, axes->input_channels),
       around(c, LISTED(axes, filter_spatial), 0, axes->filter_inputs, axes->filter_outputs),
       around(c, LISTED(axes, output_spatial), 1, axes->output_batch, axes->output_channels),
       constant_ints(c, 2),
-      sizes_input(c, 3), constant_ints(c, 4), constant_ints(c, 5), constant_int(c, 6), has_attribute(c, "batch_group_count") ? attribute_int(c, "batch_group_count") : 1};
+      sizes_input(c, 3),
+      constant_ints(c, 4),
+      constant_ints(c, 5),
+      constant_int(c, 6),
+      has_attribute(c, "batch_group_count") ? attribute_int(c, "batch_group_count") : 1};
   give(c, ir_conv_general(c->b, input(c, 0), input(c, 1), &conv, result_type(c)));
 }
 
 static void lower_gather(Call *c) {
   const XlaGatherAxes *axes = axes_attribute(c, &xla_gather_axes__descriptor);
-  
-  const GeneralGather gather = {axes->coordinates, LISTED(axes, indexed), sizes_input(c, 2), LISTED(axes, collapsed), LISTED(axes, offsets), LISTED(axes, operand_batch), LISTED(axes, index_batch)};
+
+  const GeneralGather gather = {axes->coordinates,        LISTED(axes, indexed),
+                                sizes_input(c, 2),        LISTED(axes, collapsed),
+                                LISTED(axes, offsets),    LISTED(axes, operand_batch),
+                                LISTED(axes, index_batch)};
   give(c, ir_gather_general(c->b, input(c, 0), input(c, 1), &gather));
 }
 
