@@ -13,6 +13,7 @@ from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 from graphs import control_flow_as, v1
+from jax_files import seeds as jax_seeds
 from onnx_files import seeds as onnx_seeds
 from ops import oracle
 from tflite import lite, suites
@@ -187,8 +188,9 @@ def write_seeds(folder, with_ops=False):
     of_ops = [*op_seeds(), *lite_op_seeds()] if with_ops else []
     of_ops += [("tools", f"{target}_{name}", content) for target, name, content in of_ops]
     of_onnx = [("onnx", *seed) for seed in onnx_seeds.seeds(LARGEST_SEED, with_ops)]
+    of_jax = [("stablehlo", *seed) for seed in jax_seeds.seeds(with_ops)]
     with tempfile.TemporaryDirectory() as work:
-        for target, name, content in [*all_seeds(work), *of_ops, *of_onnx]:
+        for target, name, content in [*all_seeds(work), *of_ops, *of_onnx, *of_jax]:
             (folder / target).mkdir(parents=True, exist_ok=True)
             (folder / target / name).write_bytes(content)
 

@@ -15,6 +15,7 @@ MUTATIONS = {
     "compile": 40,
     "tflite": 100,
     "onnx": 40,
+    "stablehlo": 40,
     "tools": 20,
     "options": 100,
 }

@@ -7,7 +7,8 @@
 #define EXPORT_FROM_KERAS                                                                          \
   "\nhint: use the `ingot` that pip installs, or export a SavedModel: "                            \
   "keras.models.load_model(FILE).export('saved_model')"
-#define MLIR_TEXT "this is MLIR as text\nhint: save the bytecode: jax.export.export(...).serialize()"
+#define MLIR_TEXT                                                                                  \
+  "this is MLIR as text\nhint: save the bytecode: jax.export.export(...).serialize()"
 #define UNPACK "\nhint: unpack it, and give the model inside"
 
 typedef struct {

@@ -181,7 +181,7 @@ static void run_tools(Context *ctx, Bytes input) {
 }
 
 // The model has a file of external data beside it, and may need a range for its size "n".
-static void run_onnx(Context *ctx, Bytes input) {
+static void run_sized(Context *ctx, Bytes input) {
   enum { DATA_BYTES = 4096 };
   const char *folder = temporary_folder(ctx).path, *result = path_join(ctx, folder, "out");
   put_file(ctx, folder, "data", (Bytes){allocate(ctx, DATA_BYTES, 1), DATA_BYTES});
@@ -246,7 +246,7 @@ static const FuzzTarget targets[] = {
     {"numpy", run_numpy, false},    {"checkpoint", run_checkpoint, false},
     {"compile", run_compile, true}, {"tflite", run_compile, false},
     {"tools", run_tools, true},     {"options", run_options, false},
-    {"onnx", run_onnx, true},
+    {"onnx", run_sized, true},      {"stablehlo", run_sized, false},
 };
 
 const FuzzTarget *fuzz_target(const char *name) {

@@ -285,7 +285,7 @@ case(
 case("complex_loop", lambda z: lax.fori_loop(0, 3, lambda _, w: w * w / 4 + z, z), complexes(5))
 case(
     "cond",
-    lambda x: [lax.cond(v > 0, jnp.sin, lambda y: y * v, x) for v in (x[0], -x[0])],
+    lambda x: [lax.cond(v > 0, jnp.sin, lambda y: y * x[1], x) for v in (x[0], -x[0])],
     floats(4),
 )
 case(

@@ -1,4 +1,4 @@
-"""KERAS_BACKEND=jax python -m jax_files.keras_models FOLDER: Keras's own export of three networks."""
+"""KERAS_BACKEND=jax python -m jax_files.keras_models FOLDER: exports three networks."""
 
 import sys
 from pathlib import Path

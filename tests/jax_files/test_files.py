@@ -106,7 +106,7 @@ def test_primitives_reach_whole_kernels(save):
     model = save(function, "1, 32, 2, 16", "1, 8, 8, 4", "2, 2, 4, 4")
     flags = "--target=x86_64-linux-gnu", "--cpu=haswell", "--dump=postpone_updates"
     program = compiled(model, *flags).stderr
-    for op in ("erfc", "sigmoid", "pool", "arg_reduce", "scan"):
+    for op in ("attend", "erfc", "sigmoid", "arg_reduce", "scan"):
         assert f"= {op} " in program
     assert "= pad " not in program
     assert "= while " not in program

@@ -16,10 +16,11 @@ LATER_JAX = CACHE / "jax"
 # Read from the text, so that collecting the tests does not load JAX.
 FUNCTIONS = re.findall(r'^case\(\s*"(\w+)"', Path(__file__).with_name("cases.py").read_text(), re.M)
 NETWORKS = ["flax_residual", "flax_decoder", "flax_tagger"]
-QUICK = """rounding integer_division shifts conversions gelu complex pads dynamic_slices embedding
+SHARE = """rounding integer_division shifts conversions gelu complex pads dynamic_slices embedding
     take_along scatters arg_best_nan cumulative sort top_k einsum conv_transposed conv_gradients
     max_pool causal_attention fourier solve scan batched_while switch composite trees platforms
-    uniform sized_slices sized_formula sized_scan sized_image""".split()
+    uniform sized_slices sized_formula sized_scan sized_image"""
+QUICK = SHARE.split()
 THE_REST = [name for name in FUNCTIONS + NETWORKS if name not in QUICK]
 
 

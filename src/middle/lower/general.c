@@ -256,7 +256,7 @@ static Blocks many_blocks(Builder *b, Node *x, Node *indices, const GeneralGathe
   append_others(ctx, &index_order, expect_axes(ctx, gather->index_batch, last), last + 1);
   indices = permuted(b, indices, index_order);
   Blocks blocks = {0};
-  for (int i = 0; i < last; i++)
+  for (int i = 0; i < index_order.count - 1; i++)
     blocks.of_indices[index_order.items[i]] = i < paired ? i : merged + i - paired;
 
   const DType dtype = shape.dims[merged] > INT32_MAX ? DT_I64 : DT_I32;
@@ -299,7 +299,7 @@ Node *ir_gather_general(Builder *b, Node *x, Node *indices, const GeneralGather 
   expect_plain_axes(ctx, "start_index_map", gather->indexed, rank);
   expect_plain_axes(ctx, "operand_batching_dims", gather->batch, rank);
   expect_plain_axes(ctx, "start_indices_batching_dims", gather->index_batch, last + 1);
-  int64_t index_batch[MAX_RANK];
+  int64_t index_batch[MAX_RANK] = {0};
   for (int i = 0; i < paired; i++)
     index_batch[i] = gather->index_batch.items[i] - (gather->index_batch.items[i] > axis);
   GeneralGather moved = *gather;

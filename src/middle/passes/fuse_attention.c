@@ -1,4 +1,4 @@
-// Finds attention, a dot whose left side is the softmax of another dot, and makes it one op whose
+// Finds attention, a dot of which one side is the softmax of another dot, and makes it one op whose
 // scores never exist whole.
 //
 // Frameworks differ in what lies between the dots: scales, masks that are added, multiplied or
@@ -297,11 +297,13 @@ static bool suits_kernel(const Cpu *cpu, const Node *queries, const Node *values
          !depth.extent && !width.extent && depth.bound + width.bound <= MOST_FEATURES;
 }
 
-static Node *attend(Builder *b, const Way *way, const Node *weights, Node *values,
-                    const Shape *shape) {
-  Node *visible =
-      way->visible ? way->visible : ir_broadcast(b, ir_int(b, DT_BOOL, 1), weights->shape);
-  Node *bias = way->bias ? way->bias : ir_zeros(b, DT_F32, weights->shape);
+static Node *attend(Builder *b, const Way *way, Node *values) {
+  Context *ctx = b->ctx;
+  const int last = last_axis(values);
+  const Shape scores = shape_with(ctx, &way->left->shape, last, node_dim(way->right, last));
+  const Shape shape = shape_with(ctx, &way->left->shape, last, node_dim(values, last));
+  Node *visible = way->visible ? way->visible : ir_broadcast(b, ir_int(b, DT_BOOL, 1), scores);
+  Node *bias = way->bias ? way->bias : ir_zeros(b, DT_F32, scores);
   Node *settings[] = {[SETTING_SCALE] = way->scale,
                       [SETTING_HIDDEN] = way->hidden,
                       [SETTING_UNDEFINED] = ir_float(b, DT_F32, way->zeroes_nan ? 0 : NAN)};
@@ -313,7 +315,7 @@ static Node *attend(Builder *b, const Way *way, const Node *weights, Node *value
                       [ATTEND_VISIBLE] = matrix_transpose(b, visible),
                       [ATTEND_BIAS] = matrix_transpose(b, bias),
                       [ATTEND_SETTINGS] = ir_concat(b, settings, COUNT_OF(settings), 0)};
-  Node *y = ir_node(b, OP_ATTEND, DT_F32, shape, operands, COUNT_OF(operands), (Attributes){0});
+  Node *y = ir_node(b, OP_ATTEND, DT_F32, &shape, operands, COUNT_OF(operands), (Attributes){0});
   if (!way->zeroes_hidden)
     return y;
   // Hidden keys have no weight as it is, except in a row that sees no other.
@@ -321,13 +323,32 @@ static Node *attend(Builder *b, const Way *way, const Node *weights, Node *value
   return masked(b, ir_reduce(b, OP_OR, visible, AXIS(last_axis(visible))), y);
 }
 
+// The same for the transposes of the scores.
+static void turn(Builder *b, Way *way) {
+  Node *left = way->left;
+  way->left = matrix_transpose(b, way->right);
+  way->right = matrix_transpose(b, left);
+  way->visible = way->visible ? matrix_transpose(b, way->visible) : NULL;
+  way->bias = way->bias ? matrix_transpose(b, way->bias) : NULL;
+}
+
+// JAX may put the weights on the right, which gives the transpose of attention.
 static Node *fuse(Rewriter *r, const Node *dot) {
   const Origins *own = r->b->origins;
-  Way way;
-  if (is_float_dot(dot) && follow(r, dot->operands[0], 1, 0, &way) && way.softmax_axis == -1 &&
-      suits_kernel(r->cpu, way.left, dot->operands[1]))
-    return attend(r->b, &way, dot->operands[0], new_operand(r, dot, 1), &dot->shape);
-  r->b->origins = own;
+  for (int side = 0; side < 2 && is_float_dot(dot); side++) {
+    Way way;
+    if (follow(r, dot->operands[side], 1, 0, &way) && way.softmax_axis == -1 - side) {
+      Node *values = new_operand(r, dot, !side);
+      if (side) {
+        turn(r->b, &way);
+        values = matrix_transpose(r->b, values);
+      }
+      if (suits_kernel(r->cpu, way.left, values))
+        return side ? matrix_transpose(r->b, attend(r->b, &way, values))
+                    : attend(r->b, &way, values);
+    }
+    r->b->origins = own;
+  }
   return NULL;
 }
 
