@@ -41,7 +41,6 @@ list(REMOVE_ITEM core_sources ${cli_sources} ${common_sources})
 add_library(ingot_core STATIC ${core_sources} $<TARGET_OBJECTS:ingot_common>)
 # A component is included by its own name, whichever stage holds it.
 target_include_directories(ingot_core PUBLIC include src src/front src/middle src/back src/tools)
-target_link_libraries(ingot_core PUBLIC m ${CMAKE_DL_LIBS})
 
 add_executable(ingot ${cli_sources})
 

@@ -9,6 +9,9 @@ set(drop_ins
 # The links are relative, so that an installation can move.
 file(RELATIVE_PATH to_command ${CMAKE_INSTALL_FULL_LIBEXECDIR}/ingot ${CMAKE_INSTALL_FULL_BINDIR}/ingot)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/ingot ${PROJECT_BINARY_DIR}/installed_links)
+if(WIN32) # where making a link takes a privilege
+  set(drop_ins "")
+endif()
 foreach(name ${drop_ins})
   file(CREATE_LINK ../../ingot ${PROJECT_BINARY_DIR}/libexec/ingot/${name} SYMBOLIC)
   file(CREATE_LINK ${to_command} ${PROJECT_BINARY_DIR}/installed_links/${name} SYMBOLIC)

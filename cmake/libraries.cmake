@@ -1,8 +1,8 @@
 # Other people's libraries: the system's if it has them all, and otherwise those of cmake/bundle/.
 option(INGOT_BUNDLE "Build the libraries that Ingot uses into it, even if the system has them" OFF)
 
-set(system_libraries protobuf-c zip isal md)
-set(system_headers protobuf-c/protobuf-c.h zip.h isa-l/crc.h sha2.h)
+set(system_libraries protobuf-c snappy zip isal md)
+set(system_headers protobuf-c/protobuf-c.h snappy-c.h zip.h isa-l/crc.h sha2.h)
 set(bundles ${INGOT_BUNDLE})
 foreach(name header IN ZIP_LISTS system_libraries system_headers)
   find_library(${name}_LIBRARY ${name})
@@ -13,6 +13,7 @@ foreach(name header IN ZIP_LISTS system_libraries system_headers)
 endforeach()
 
 if(bundles)
+  enable_language(CXX) # for Snappy
   add_subdirectory(cmake/bundle EXCLUDE_FROM_ALL)
   target_sources(ingot_core PRIVATE ${bundled_objects})
   # The command's own copy of base/ cannot reach what the library hides.
@@ -27,8 +28,19 @@ foreach(name ${system_libraries})
   target_link_libraries(ingot_core PUBLIC ${${name}_LIBRARY})
 endforeach()
 
-# What a client of libingot.a links besides.
-list(APPEND system_libraries m ${CMAKE_DL_LIBS})
-if(NOT WIN32)
-  list(APPEND system_libraries pthread)
+# The system's own. `system_libraries` is then all that a client of libingot.a links besides.
+set(cxx_library stdc++)
+if(WIN32)
+  # Windows lacks MinGW's own libraries, and gives a program less stack than the others do.
+  target_link_libraries(ingot_core PUBLIC -static -static-libgcc -Wl,--stack,8388608)
+elseif(APPLE)
+  set(cxx_library c++)
+  set(c_libraries iconv)
+else()
+  set(c_libraries m dl pthread)
 endif()
+if(bundles)
+  target_link_libraries(ingot_core PUBLIC ${cxx_library})
+endif()
+target_link_libraries(ingot_core PUBLIC ${c_libraries})
+list(APPEND system_libraries ${cxx_library} ${c_libraries})

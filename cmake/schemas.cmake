@@ -1,6 +1,6 @@
-# The structs and descriptors that protobuf-c reads src/formats/proto/ into. Its own generator would
-# need Google's protobuf, built by a C++ compiler for the build machine, and the schemas use little
-# of the language: messages, enums, oneofs and imports, without packages, maps or defaults.
+# The structs and descriptors that protobuf-c reads src/formats/proto/ into. Its own generator,
+# protoc-c, cannot be had without building all of Google's C++ protobuf for the build machine. The
+# schemas use little of the language: messages, enums, oneofs and imports, but no package or map.
 set(schema_output ${PROJECT_BINARY_DIR}/schema)
 
 # A scalar type's C type, by its name in a schema.

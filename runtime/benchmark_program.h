@@ -7,7 +7,7 @@ enum { MOST_SAMPLES = 1 << 14 };
 static double samples[MOST_SAMPLES]; /* microseconds a run */
 
 static double now_us(void) {
-#ifdef CLOCK_MONOTONIC
+#if defined(CLOCK_MONOTONIC) && !defined(_WIN32) /* where it takes a library */
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;

@@ -1,8 +1,8 @@
 /* The floating-point mode of a run: denormals are zeros, as in TensorFlow and LiteRT, rounding is
- * to nearest, and nothing traps. */
+ * to nearest, and nothing traps. clang-cl has GCC's assembly, but not its macro. */
 
 /* Sets this thread's mode, and returns the one that it had. The flags of exceptions stay. */
-#if defined(__GNUC__) && defined(__SSE2__)
+#if (defined(__GNUC__) || defined(__clang__)) && defined(__SSE2__)
 static inline uint32_t swap_float_mode(uint32_t mode) {
   const uint32_t flags = 0x3f;
   uint32_t old;
@@ -22,7 +22,7 @@ static inline uint32_t swap_float_mode(uint32_t mode) {
   __asm__ volatile(".byte 0x0f, 0xae, 0x10" : : "a"(&mode) : "memory");
   return old;
 }
-#elif defined(__GNUC__) && defined(__aarch64__)
+#elif (defined(__GNUC__) || defined(__clang__)) && defined(__aarch64__)
 static inline uint32_t swap_float_mode(uint32_t mode) {
   uint64_t old;
   __asm__ volatile("mrs %0, fpcr" : "=r"(old) : : "memory");
@@ -60,7 +60,7 @@ static inline uint32_t swap_float_mode(uint32_t mode) { return mode; }
 #endif
 
 /* Rounding is to nearest, nothing traps, and on x86 and Arm denormals are zeros. */
-#if defined(__GNUC__) && defined(__SSE2__) && defined(__i386__)
+#if (defined(__GNUC__) || defined(__clang__)) && defined(__SSE2__) && defined(__i386__)
 static inline uint32_t flushing_mode(void) {
   uint32_t saved[128] __attribute__((aligned(16))); /* The first SSE2 cores lack one of the bits. */
   __asm__("fxsave %0" : "=m"(saved));

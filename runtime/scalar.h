@@ -1,12 +1,12 @@
 /* What any code may use, whatever its CPU: markers, and arithmetic that C leaves undefined. */
 
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #define INLINE static inline __attribute__((always_inline, unused))
 #else
 #define INLINE static inline
 #endif
 
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #define KERNEL static __attribute__((noinline))
 #else
 #define KERNEL static

@@ -56,7 +56,41 @@ INLINE const parallel_for *flush_tasks(flushing_for *self, const parallel_for *c
 #define POOL_PAUSE() (void)0
 #endif
 
-/* A cross compiler may have no headers. These types are large enough for every system's. */
+/* Threads, and a bell that they sleep by. A cross compiler may have no headers. */
+#ifdef _WIN32
+typedef void *pool_thread;
+typedef unsigned long pool_result;
+#define POOL_CALL __stdcall
+struct _RTL_SRWLOCK;
+struct _RTL_CONDITION_VARIABLE;
+struct _SECURITY_ATTRIBUTES;
+#define KERNEL32(result) __declspec(dllimport) result __stdcall
+KERNEL32(void *)
+CreateThread(struct _SECURITY_ATTRIBUTES *, size_t, pool_result(POOL_CALL *)(void *), void *,
+             unsigned long, unsigned long *);
+KERNEL32(unsigned long) WaitForSingleObject(void *, unsigned long);
+KERNEL32(int) CloseHandle(void *);
+KERNEL32(int) SwitchToThread(void);
+KERNEL32(void) AcquireSRWLockExclusive(struct _RTL_SRWLOCK *);
+KERNEL32(void) ReleaseSRWLockExclusive(struct _RTL_SRWLOCK *);
+KERNEL32(void) WakeAllConditionVariable(struct _RTL_CONDITION_VARIABLE *);
+KERNEL32(int)
+SleepConditionVariableSRW(struct _RTL_CONDITION_VARIABLE *, struct _RTL_SRWLOCK *, unsigned long,
+                          unsigned long);
+typedef struct {
+  void *lock, *news; /* ready when zero */
+} pool_bell;
+#define bell_open(bell) 1
+#define bell_close(bell) (void)0
+#define bell_lock(bell) AcquireSRWLockExclusive((void *)&(bell).lock)
+#define bell_unlock(bell) ReleaseSRWLockExclusive((void *)&(bell).lock)
+#define bell_ring(bell) WakeAllConditionVariable((void *)&(bell).news)
+#define bell_wait(bell)                                                                            \
+  SleepConditionVariableSRW((void *)&(bell).news, (void *)&(bell).lock, ~0u, 0)
+#define thread_start(thread, work, pool) ((thread) = CreateThread(NULL, 0, work, pool, 0, NULL))
+#define thread_join(thread) (WaitForSingleObject(thread, ~0u), CloseHandle(thread))
+#define thread_yield() SwitchToThread()
+#else
 #if __STDC_HOSTED__
 #include <pthread.h>
 #include <sched.h>
@@ -64,7 +98,7 @@ typedef pthread_t pool_thread;
 #else
 typedef void *pool_thread;
 typedef struct {
-  uint64_t opaque[8];
+  uint64_t opaque[8]; /* enough for every system */
 } pthread_mutex_t, pthread_cond_t;
 int pthread_create(pool_thread *, const void *, void *(*)(void *), void *);
 int pthread_join(pool_thread, void **);
@@ -78,6 +112,24 @@ int pthread_cond_broadcast(pthread_cond_t *);
 int pthread_cond_destroy(pthread_cond_t *);
 int sched_yield(void);
 #endif
+typedef void *pool_result;
+#define POOL_CALL
+typedef struct {
+  pthread_mutex_t lock;
+  pthread_cond_t news;
+} pool_bell;
+#define bell_open(bell)                                                                            \
+  (!pthread_mutex_init(&(bell).lock, NULL) &&                                                      \
+   (!pthread_cond_init(&(bell).news, NULL) || (pthread_mutex_destroy(&(bell).lock), 0)))
+#define bell_close(bell) (pthread_cond_destroy(&(bell).news), pthread_mutex_destroy(&(bell).lock))
+#define bell_lock(bell) pthread_mutex_lock(&(bell).lock)
+#define bell_unlock(bell) pthread_mutex_unlock(&(bell).lock)
+#define bell_ring(bell) pthread_cond_broadcast(&(bell).news)
+#define bell_wait(bell) pthread_cond_wait(&(bell).news, &(bell).lock)
+#define thread_start(thread, work, pool) !pthread_create(&(thread), NULL, work, pool)
+#define thread_join(thread) pthread_join(thread, NULL)
+#define thread_yield() sched_yield()
+#endif
 
 /* At most 1 KiB. A thread claims a task by counting `unclaimed` down, and may then read the job,
  * which cannot change until that task has finished. */
@@ -87,8 +139,7 @@ typedef struct {
   void *job;
   int count, workers;
   int unclaimed, unfinished, sleepers, is_busy, is_stopping; /* atomic */
-  pthread_mutex_t lock;
-  pthread_cond_t has_news;
+  pool_bell bell;
   pool_thread threads[POOL_MAX_THREADS - 1];
 } pool_storage;
 
@@ -120,27 +171,27 @@ static void pool_wait(pool_storage *pool) {
       return;
     POOL_PAUSE();
   }
-  pthread_mutex_lock(&pool->lock);
+  bell_lock(pool->bell);
   pool_add(&pool->sleepers, 1);
   if (pool_is_idle(pool))
-    pthread_cond_wait(&pool->has_news, &pool->lock);
+    bell_wait(pool->bell);
   pool_add(&pool->sleepers, -1);
-  pthread_mutex_unlock(&pool->lock);
+  bell_unlock(pool->bell);
 }
 
 static void pool_wake(pool_storage *pool) {
   if (!pool_read(&pool->sleepers))
     return;
-  pthread_mutex_lock(&pool->lock);
-  pthread_cond_broadcast(&pool->has_news);
-  pthread_mutex_unlock(&pool->lock);
+  bell_lock(pool->bell);
+  bell_ring(pool->bell);
+  bell_unlock(pool->bell);
 }
 
-static void *pool_work(void *argument) {
+static pool_result POOL_CALL pool_work(void *argument) {
   pool_storage *pool = argument;
   for (; !pool_read(&pool->is_stopping); pool_wait(pool))
     pool_help(pool);
-  return NULL;
+  return 0;
 }
 
 /* The caller takes part. One who finds the pool busy works alone. */
@@ -162,7 +213,7 @@ static void pool_dispatch(void *context, int count, task_function *task, void *j
     if (spins < POOL_SPINS)
       POOL_PAUSE();
     else
-      sched_yield();
+      thread_yield();
   }
   pool_write(&pool->is_busy, 0);
 }
@@ -171,22 +222,17 @@ static void pool_stop(pool_storage *pool) {
   pool_write(&pool->is_stopping, 1);
   pool_wake(pool);
   for (int i = 0; i < pool->workers; i++)
-    pthread_join(pool->threads[i], NULL);
-  pthread_cond_destroy(&pool->has_news);
-  pthread_mutex_destroy(&pool->lock);
+    thread_join(pool->threads[i]);
+  bell_close(pool->bell);
 }
 
 /* `threads` counts the caller's. Returns null on failure, and then needs no pool_stop(). */
 static parallel_for *pool_start(pool_storage *pool, int threads) {
   *pool = (pool_storage){.parallel = {pool_dispatch, pool}};
-  if (pthread_mutex_init(&pool->lock, NULL))
+  if (!bell_open(pool->bell))
     return NULL;
-  if (pthread_cond_init(&pool->has_news, NULL)) {
-    pthread_mutex_destroy(&pool->lock);
-    return NULL;
-  }
   for (; pool->workers + 1 < threads && pool->workers + 1 < POOL_MAX_THREADS; pool->workers++)
-    if (pthread_create(&pool->threads[pool->workers], NULL, pool_work, pool)) {
+    if (!thread_start(pool->threads[pool->workers], pool_work, pool)) {
       pool_stop(pool);
       return NULL;
     }

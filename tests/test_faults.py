@@ -3,8 +3,10 @@
 import ctypes
 import os
 import resource
+import select
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -94,6 +96,23 @@ def test_interrupt(work, words, number):
         process.send_signal(number)
         assert process.wait() == -number
         assert held_by_compiler.read() == ""
+    work.assert_untouched()
+
+
+@pytest.mark.parametrize("words", [COMPILE, RUN])
+def test_killed(work, words):
+    """Nothing of Ingot runs after this signal, yet its compiler ends and its files go."""
+    os.mkfifo(work.root / "started")
+    compiler = work.compiler('mkdir -p "$TMPDIR/deep/litter"; sleep 600 > started; true')
+    command = [INGOT, *words, "--cc", compiler]
+    process = subprocess.Popen(command, start_new_session=True, **work.options)
+    with open(work.root / "started") as held_by_compiler:
+        os.killpg(process.pid, signal.SIGKILL)
+        assert process.wait() == -signal.SIGKILL
+        assert select.select([held_by_compiler], [], [], 30)[0]
+    deadline = time.monotonic() + 30
+    while time.monotonic() < deadline and [*work.temporary.iterdir(), *work.out.glob(".*")]:
+        time.sleep(0.02)
     work.assert_untouched()
 
 

@@ -63,6 +63,16 @@ add_subdirectory(${libzip_source} libzip)
 list(APPEND objects $<TARGET_OBJECTS:zip>)
 file(COPY ${libzip_source}/lib/zip.h ${CMAKE_CURRENT_BINARY_DIR}/libzip/zipconf.h DESTINATION ${headers})
 
+fetch(snappy DEBIAN snappy TERMS COPYING
+  URL https://github.com/google/snappy/archive/refs/tags/1.2.2.tar.gz
+  SHA256 90f74bc1fbf78a6c56b3c4a082a05103b3a56bb17bca1a27e052ea11723292dc)
+add_part(snappy snappy.cc snappy-c.cc snappy-sinksource.cc snappy-stubs-internal.cc)
+set(HAVE_SYS_UIO_H_01 0)
+configure_file(${snappy_source}/snappy-stubs-public.h.in ${snappy_source}/snappy-stubs-public.h)
+target_compile_features(bundled_snappy PRIVATE cxx_std_11)
+target_compile_options(bundled_snappy PRIVATE -fno-exceptions -fno-rtti -fvisibility=hidden -DNDEBUG)
+file(COPY ${snappy_source}/snappy-c.h DESTINATION ${headers})
+
 # POSIX's regular expressions, which Windows lacks.
 if(WIN32)
   fetch(tre DEBIAN tre TERMS LICENSE

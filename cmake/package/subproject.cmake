@@ -5,6 +5,10 @@ include(${CMAKE_CURRENT_LIST_DIR}/add-model.cmake)
 
 set(INGOT_HOST_CMAKE_ARGS "" CACHE STRING "More arguments for configuring Ingot's own build")
 set(host_build ${CMAKE_CURRENT_BINARY_DIR}/host)
+set(host_command ${host_build}/ingot)
+if(CMAKE_HOST_WIN32)
+  string(APPEND host_command .exe)
+endif()
 set(host_arguments -G ${CMAKE_GENERATOR} -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_RUNTIME_OUTPUT_DIRECTORY_RELEASE=${host_build}
     -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=${host_build} -DINGOT_TESTS=OFF)
@@ -28,10 +32,10 @@ ExternalProject_Add(ingot_host_build
                     ${CMAKE_COMMAND} ${host_arguments} ${INGOT_HOST_CMAKE_ARGS} <SOURCE_DIR>
   BUILD_COMMAND ${host_build_command}
   BUILD_ALWAYS ON # so that a new Ingot recompiles the models
-  BUILD_BYPRODUCTS ${host_build}/ingot
+  BUILD_BYPRODUCTS ${host_command}
   INSTALL_COMMAND ""
   EXCLUDE_FROM_ALL ON)
 
 add_executable(ingot::compiler IMPORTED GLOBAL)
-set_target_properties(ingot::compiler PROPERTIES IMPORTED_LOCATION ${host_build}/ingot)
+set_target_properties(ingot::compiler PROPERTIES IMPORTED_LOCATION ${host_command})
 add_dependencies(ingot::compiler ingot_host_build)

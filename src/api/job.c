@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/locale.h"
+#include "base/system.h"
 
 static const ingot_type PUBLIC_TYPES[DT_COUNT] = {
     [DT_BOOL] = INGOT_BOOL,   [DT_I8] = INGOT_INT8,       [DT_I16] = INGOT_INT16,

@@ -2,7 +2,8 @@
 #include "api/module.h"
 
 #include <string.h>
-#include <sys/random.h>
+
+#include "base/system.h"
 
 static const char *copy_string(Context *ctx, const char *string) {
   return string ? format(ctx, "%s", string) : NULL;
@@ -27,7 +28,7 @@ void variable_initialize(const Variable *variable, void *storage) {
   size_t bytes = tensor_bytes(variable->port.dtype, &variable->port.shape);
   if (variable->initial)
     memcpy(storage, variable->initial, bytes);
-  else if (!variable->is_seed || getentropy(storage, bytes) != 0)
+  else if (!variable->is_seed || !system_random(storage, bytes))
     memset(storage, 0, bytes);
 }
 

@@ -1,4 +1,3 @@
-#define _DEFAULT_SOURCE // for madvise()
 #include "base/context.h"
 
 #include <assert.h>
@@ -8,9 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/system.h"
 #include "base/text.h"
 
 // Under AddressSanitizer each object gets a block of its own, so that overruns are seen.
@@ -82,7 +81,7 @@ static void release_mapped_pages(Context *ctx) {
   ctx->taken_at_release = ctx->taken_bytes;
   for (const Mapping *mapping = ctx->mappings; mapping; mapping = mapping->older)
     if (mapping->size)
-      madvise(mapping->start, mapping->size, MADV_DONTNEED);
+      system_drop_pages(mapping->start, mapping->size);
 }
 
 void *blob_allocate(Context *ctx, size_t size) {

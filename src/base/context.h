@@ -12,7 +12,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// MinGW's gcc takes `printf` to mean Microsoft's, and clang knows no other name.
+#ifdef __clang__
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#else
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
+#endif
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 typedef struct Context Context;

@@ -1,17 +1,11 @@
 // Paths, folders and reading. base/output.c does the writing.
 #include "base/file.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/interrupt.h"
+#include "base/system.h"
 #include "base/words.h"
 
 // AddressSanitizer sees an overrun of a heap block, but not of a mapping.
@@ -24,68 +18,66 @@ enum { MAP_FROM_BYTES = 64 << 10 };
 enum { MAX_STREAM_BYTES = 256 << 20 };
 
 bool is_file(const char *path) {
-  struct stat status;
-  return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+  const FileKind kind = system_status(path).kind;
+  return kind != FILE_MISSING && kind != FILE_FOLDER;
 }
 
-bool is_folder(const char *path) {
-  struct stat status;
-  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
+bool is_folder(const char *path) { return system_status(path).kind == FILE_FOLDER; }
 
 const char *path_join(Context *ctx, const char *folder, const char *name) {
-  return format(ctx, "%s%s%s", folder, !*folder || ends_with(folder, "/") ? "" : "/", name);
+  return format(ctx, "%s%s%s", folder, *path_name(folder) ? "/" : "", name);
 }
 
+// A root keeps its separator.
 const char *path_folder(Context *ctx, const char *path) {
-  const char *slash = strrchr(path, '/');
-  if (!slash)
+  const size_t length = (size_t)(path_name(path) - path);
+  if (!length)
     return ".";
-  return slash == path ? "/" : string_from(ctx, path, (size_t)(slash - path));
+  const bool is_root = length == 1 || strchr(SYSTEM.root_marks, path[length - 2]);
+  return string_from(ctx, path, is_root ? length : length - 1);
 }
 
 const char *path_name(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? slash + 1 : path;
+  for (const char *separator; (separator = strpbrk(path, SYSTEM.separators));)
+    path = separator + 1;
+  return path;
+}
+
+bool path_is_absolute(const char *path) {
+  return strspn(path, SYSTEM.separators) || strpbrk(path, SYSTEM.root_marks);
+}
+
+bool path_leaves_folder(Context *ctx, const char *path) {
+  return path_is_absolute(path) || has_word(split(ctx, path, SYSTEM.separators), "..");
 }
 
 const char *path_absolute(Context *ctx, const char *path) {
-  char here[PATH_MAX];
-  if (path[0] == '/')
-    return path;
-  if (!getcwd(here, sizeof here))
+  const char *absolute = system_absolute_path(ctx, path);
+  if (!absolute)
     fail_as(ctx, FAILURE_SYSTEM, "cannot find the working folder: %s", strerror(errno));
-  return path_join(ctx, here, path);
-}
-
-static void close_folder(void *folder) {
-  if (*(DIR **)folder)
-    closedir(*(DIR **)folder);
+  return absolute;
 }
 
 Strings folder_list(Context *ctx, const char *path) {
+  const Strings entries = system_list_folder(ctx, path);
   Strings names = {0};
-  DIR **folder = NEW(ctx, DIR *);
-  Cleanup *closing = cleanup_add(ctx, close_folder, (void *)folder);
-  *folder = opendir(path);
-  for (const struct dirent *entry; *folder && (entry = readdir(*folder));)
-    if (!string_equal(entry->d_name, ".") && !string_equal(entry->d_name, ".."))
-      PUSH(ctx, &names, format(ctx, "%s", entry->d_name));
-  cleanup_run(closing);
+  for (int i = 0; i < entries.count; i++)
+    if (!string_equal(entries.items[i], ".") && !string_equal(entries.items[i], ".."))
+      PUSH(ctx, &names, entries.items[i]);
   sort_strings(&names);
   return names;
 }
 
 void folder_create(Context *ctx, const char *path) {
-  size_t length = strlen(path);
-  for (size_t end = 1; end <= length; end++) {
-    if (end < length && path[end] != '/')
-      continue;
-    const char *folder = string_from(ctx, path, end);
-    int error = mkdir(folder, 0777) == 0 ? 0 : errno;
-    if (error && !is_folder(folder))
-      fail_as(ctx, FAILURE_SYSTEM, "cannot make the folder %s: %s", folder, strerror(error));
-  }
+  if (!*path || is_folder(path))
+    return;
+  const bool may_lack_parent = system_status(path).kind == FILE_MISSING && errno != ENAMETOOLONG;
+  const char *parent = path_folder(ctx, path);
+  if (may_lack_parent && strlen(parent) < strlen(path))
+    folder_create(ctx, parent);
+  const int error = system_make_folder(path, false) ? 0 : errno;
+  if (error && !is_folder(path))
+    fail_as(ctx, FAILURE_SYSTEM, "cannot make the folder %s: %s", path, strerror(error));
 }
 
 typedef struct {
@@ -104,7 +96,7 @@ static void close_reader(void *argument) {
 static void unmap_reader(void *argument) {
   const Reader *reader = argument;
   if (reader->mapping->size)
-    munmap(reader->mapping->start, reader->mapping->size);
+    system_unmap(reader->mapping->start, reader->mapping->size);
   reader->mapping->size = 0;
 }
 
@@ -114,8 +106,8 @@ static _Noreturn void fail_to_read(const Reader *reader) {
 }
 
 static Bytes map_whole(Reader *reader, size_t size) {
-  void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, reader->descriptor, 0);
-  if (start == MAP_FAILED)
+  void *start = system_map(reader->descriptor, size);
+  if (!start)
     fail_to_read(reader);
   reader->mapping->start = start;
   reader->mapping->size = size;
@@ -143,13 +135,11 @@ Bytes file_read_until(Context *ctx, const char *path, Cleanup **release) {
   *reader = (Reader){.ctx = ctx, .path = path, .descriptor = -1, .mapping = mapping_add(ctx)};
   cleanup_keep(*release = cleanup_add(ctx, unmap_reader, reader));
   Cleanup *closing = cleanup_add(ctx, close_reader, reader);
-  struct stat status;
-  reader->descriptor = open(path, O_RDONLY | O_CLOEXEC);
-  if (reader->descriptor < 0 || fstat(reader->descriptor, &status) != 0)
+  reader->descriptor = system_open(path, OPEN_TO_READ);
+  if (reader->descriptor < 0)
     fail_to_read(reader);
-  Bytes bytes = S_ISREG(status.st_mode) && status.st_size >= MAP_FROM_BYTES
-                    ? map_whole(reader, (size_t)status.st_size)
-                    : read_whole(reader);
+  const int64_t size = system_size(reader->descriptor);
+  Bytes bytes = size >= MAP_FROM_BYTES ? map_whole(reader, (size_t)size) : read_whole(reader);
   cleanup_run(closing);
   return bytes;
 }
@@ -162,33 +152,30 @@ Bytes file_read(Context *ctx, const char *path) {
 typedef struct {
   char *path;
   bool exists;
-  Cleanup *hold;
+  Cleanup *hold, *guard;
 } Scratch;
 
 static void remove_scratch(void *argument) {
   const Scratch *scratch = argument;
-  DIR *folder = scratch->exists ? opendir(scratch->path) : NULL;
-  if (folder) {
-    for (const struct dirent *entry; (entry = readdir(folder));)
-      unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(scratch->path);
-  }
+  if (scratch->exists)
+    system_remove_folder(scratch->path);
+  if (scratch->guard)
+    cleanup_run(scratch->guard);
   cleanup_run(scratch->hold);
 }
 
 TemporaryFolder temporary_folder(Context *ctx) {
-  const char *parent = getenv("TMPDIR");
-  parent = path_absolute(ctx, parent && is_folder(parent) ? parent : "/tmp");
+  const char *parent = path_absolute(ctx, system_temporary_folder(ctx));
   const char *pattern = path_join(ctx, parent, "ingot-XXXXXX");
   Scratch *scratch = NEW(ctx, Scratch);
   scratch->path = string_from(ctx, pattern, strlen(pattern));
   scratch->hold = interrupts_hold(ctx);
   Cleanup *removal = cleanup_add(ctx, remove_scratch, scratch);
-  scratch->exists = mkdtemp(scratch->path) != NULL;
+  scratch->exists = system_make_unique_folder(scratch->path);
   if (!scratch->exists)
     fail_as(ctx, FAILURE_SYSTEM,
-            "cannot make a temporary folder in %s: %s\nhint: set TMPDIR to a writable folder",
-            parent, strerror(errno));
+            "cannot make a temporary folder in %s: %s\nhint: set %s to a writable folder", parent,
+            strerror(errno), SYSTEM.scratch_setting);
+  scratch->guard = remove_if_killed(ctx, scratch->path);
   return (TemporaryFolder){scratch->path, removal};
 }

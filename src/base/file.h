@@ -11,6 +11,9 @@ const char *path_join(Context *ctx, const char *folder, const char *name);
 const char *path_folder(Context *ctx, const char *path); // "." for a bare name
 const char *path_name(const char *path);                 // the last part
 const char *path_absolute(Context *ctx, const char *path);
+bool path_is_absolute(const char *path);
+// Whether, by its spelling, it could name something outside the folder that it is joined to.
+bool path_leaves_folder(Context *ctx, const char *path);
 
 // The names in a folder, sorted; none if it cannot be read.
 Strings folder_list(Context *ctx, const char *path);

@@ -1,17 +1,12 @@
 // The writing half of base/file.h.
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/interrupt.h"
+#include "base/system.h"
 
-enum { BUFFER_BYTES = 64 << 10, LARGEST_WRITE = 16 << 20 };
+enum { BUFFER_BYTES = 64 << 10, LARGEST_WRITE = 16 << 20, LONGEST_NAME = 255 };
 
 struct Output {
   Context *ctx;
@@ -21,7 +16,7 @@ struct Output {
   int descriptor;
   char *buffer;
   size_t buffered;
-  Cleanup *hold;
+  Cleanup *hold, *guard; // null for a device
 };
 
 static _Noreturn void fail_to_write(const Output *output, int error) {
@@ -33,35 +28,39 @@ static void discard(void *argument) {
   if (output->descriptor >= 0)
     close(output->descriptor);
   if (output->temporary)
-    unlink(output->temporary);
+    system_remove(output->temporary);
 }
 
-// O_EXCL settles races with other processes and threads; mkstemp() would ignore the umask.
+// Only a new file will do, which settles races; mkstemp() would ignore the umask.
 static void open_temporary(Output *output) {
   Context *ctx = output->ctx;
   const char *folder = path_folder(ctx, output->destination);
-  for (unsigned serial = 0;; serial++) {
-    const char *name = format(ctx, "%s/.ingot-%ld-%u.tmp", folder, (long)getpid(), serial);
-    output->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  for (unsigned serial = 0; output->descriptor < 0; serial++) {
+    const char *name = format(ctx, ".ingot-%d-%u.tmp", system_process_id(), serial);
+    const char *path = path_join(ctx, folder, name);
+    output->descriptor = system_open(path, OPEN_NEW);
     if (output->descriptor >= 0)
-      output->temporary = name;
-    if (output->descriptor >= 0 || errno != EEXIST)
+      output->temporary = path;
+    else if (errno != EEXIST)
       return;
   }
+  output->guard = remove_if_killed(ctx, output->temporary);
 }
 
 Output *output_open(Context *ctx, const char *path) {
-  char resolved[PATH_MAX];
-  struct stat status;
-  bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+  const FileKind kind = system_status(path).kind;
+  const bool is_special = kind != FILE_MISSING && kind != FILE_REGULAR;
+  const char *real = system_real_path(ctx, path);
   Output *output = NEW(ctx, Output);
   *output = (Output){.ctx = ctx, .path = format(ctx, "%s", path), .descriptor = -1};
-  output->destination = realpath(path, resolved) ? format(ctx, "%s", resolved) : output->path;
+  output->destination = real ? real : output->path;
   output->buffer = blob_allocate(ctx, BUFFER_BYTES);
   output->hold = is_special ? NULL : interrupts_hold(ctx);
   cleanup_add(ctx, discard, output);
+  if (kind == FILE_FOLDER)
+    fail_to_write(output, EISDIR);
   if (is_special)
-    output->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    output->descriptor = system_open(path, OPEN_TO_WRITE);
   else
     open_temporary(output);
   if (output->descriptor < 0)
@@ -108,7 +107,7 @@ void output_copy(Output *output, const char *from_path) {
   int *source = NEW(output->ctx, int);
   *source = -1;
   Cleanup *closing = cleanup_add(output->ctx, close_source, source);
-  *source = open(from_path, O_RDONLY | O_CLOEXEC);
+  *source = system_open(from_path, OPEN_TO_READ);
   for (ssize_t got = 1; got != 0;) {
     got = *source < 0 ? -1 : read(*source, output->buffer, BUFFER_BYTES);
     if (got < 0)
@@ -150,13 +149,15 @@ void outputs_commit(Output *const *outputs, int count) {
     fail_if_interrupted(outputs[i]->ctx);
     if (is_folder(outputs[i]->destination))
       fail_to_write(outputs[i], EISDIR);
-    if (strlen(path_name(outputs[i]->destination)) > NAME_MAX)
+    if (strlen(path_name(outputs[i]->destination)) > LONGEST_NAME)
       fail_to_write(outputs[i], ENAMETOOLONG);
   }
   for (int i = 0; i < count; i++) {
-    if (outputs[i]->temporary && rename(outputs[i]->temporary, outputs[i]->destination) != 0)
+    if (outputs[i]->temporary && !system_replace(outputs[i]->temporary, outputs[i]->destination))
       fail_to_write(outputs[i], errno);
     outputs[i]->temporary = NULL;
+    if (outputs[i]->guard)
+      cleanup_run(outputs[i]->guard);
   }
   for (int i = 0; i < count; i++)
     if (outputs[i]->hold)

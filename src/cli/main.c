@@ -1,10 +1,10 @@
 // Finds the command that the words name, or that the program's own name does, and runs it.
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "base/words.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -73,10 +73,15 @@ static void run_named(Cli *cli, const char *name, Words arguments) {
   run_tool(cli, name, arguments);
 }
 
+static const char *program_name(Context *ctx, const char *path) {
+  const char *name = path_name(path), *suffix = SYSTEM.program_suffix;
+  return ends_with(name, suffix) ? string_from(ctx, name, strlen(name) - strlen(suffix)) : name;
+}
+
 // The program's name is the first word.
 static void dispatch(Cli *cli, Words words) {
-  if (words.count > 0 && is_tool(path_name(words.items[0]))) {
-    run_tool(cli, path_name(words.items[0]), words_after(words, 1));
+  if (words.count > 0 && is_tool(program_name(cli->ctx, words.items[0]))) {
+    run_tool(cli, program_name(cli->ctx, words.items[0]), words_after(words, 1));
   } else if (words.count < 2) {
     cli_write(cli, INGOT_STANDARD_ERROR, overview(cli->ctx));
     cli->status = EXIT_BAD_USAGE;
@@ -95,10 +100,9 @@ static void dispatch(Cli *cli, Words words) {
 }
 
 int main(int count, char **words) {
-  signal(SIGXFSZ, SIG_IGN); // a file past its size limit is then a failed write, and is removed
+  const char *const *arguments = system_start_program(&count, words);
   Terminal terminal = terminal_new();
-  int status =
-      cli_main(dispatch, (Words){(const char *const *)words, count}, terminal_show, &terminal);
+  int status = cli_main(dispatch, (Words){arguments, count}, terminal_show, &terminal);
   terminal_clear_progress(&terminal);
   return status;
 }

@@ -1,8 +1,8 @@
 // A command's life, and the way from the library's status codes to failures and exit statuses.
 #include "command/command.h"
 
-#include "base/locale.h"
 #include "base/suggest.h"
+#include "base/system.h"
 #include "command/arguments.h"
 #include "command/help.h"
 

@@ -76,8 +76,8 @@ static const char *from_state(Context *ctx, const char *path) {
   const char *latest = latest_in_state(ctx, path), *folder = path_folder(ctx, path);
   const char *name = path_name(latest), *backslash = strrchr(name, '\\');
   const char *beside = from_name(ctx, path_join(ctx, folder, backslash ? backslash + 1 : name));
-  const char *as_written = latest[0] == '/' ? latest : path_join(ctx, folder, latest);
-  if (beside && (latest[0] == '/' || !from_name(ctx, as_written)))
+  const char *as_written = path_is_absolute(latest) ? latest : path_join(ctx, folder, latest);
+  if (beside && (path_is_absolute(latest) || !from_name(ctx, as_written)))
     return beside;
   return from_name(ctx, as_written);
 }

@@ -1,9 +1,9 @@
 #include "formats/events.h"
 
 #include <time.h>
-#include <unistd.h>
 
 #include "base/crc32c.h"
+#include "base/system.h"
 #include "event.pb-c.h"
 
 static void write_with_crc(Output *output, const void *data, size_t size) {
@@ -29,7 +29,7 @@ const char *events_write_graph(Context *ctx, const char *folder, const GraphDef 
   // TensorBoard reads a folder's files in the order of their names, and shows the last graph.
   folder_create(ctx, folder);
   const char *path = path_join(
-      ctx, folder, format(ctx, "events.out.tfevents.%010lld.ingot.%ld", now, (long)getpid()));
+      ctx, folder, format(ctx, "events.out.tfevents.%010lld.ingot.%d", now, system_process_id()));
   Output *output = output_open(ctx, path);
   write_record(ctx, output, &version);
   write_record(ctx, output, &content);

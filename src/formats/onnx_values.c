@@ -1,12 +1,12 @@
 // The values of ONNX's tensors: raw, listed, in another file, packed or sparse.
 #include <inttypes.h>
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/integer.h"
+#include "base/system.h"
 #include "base/words.h"
 #include "formats/foreign.h"
 #include "formats/onnx.h"
@@ -39,23 +39,20 @@ static int64_t counted_setting(Context *ctx, const OnnxTensor *tensor, const cha
   return otherwise;
 }
 
-static bool lies_in(const char *path, const char *folder) {
-  char real_path[PATH_MAX], real_folder[PATH_MAX];
-  if (!realpath(path, real_path) || !realpath(folder, real_folder))
-    return false;
-  const size_t size = strlen(real_folder);
-  return starts_with(real_path, real_folder) && (size == 1 || real_path[size] == '/');
+static bool lies_in(Context *ctx, const char *path, const char *folder) {
+  const char *real_path = system_real_path(ctx, path), *real_folder = system_real_path(ctx, folder);
+  return real_path && real_folder && starts_with(real_path, path_join(ctx, real_folder, ""));
 }
 
 // Or else a model could have any file that the user can read compiled into it. Where the model is
 // itself a link, as in a cache of downloads, its data may be a link into the same folder.
 static void check_location(Context *ctx, const OnnxFile *file, const char *name, const char *path) {
-  const bool climbs = *name == '/' || has_word(split(ctx, name, "/"), "..");
+  const bool climbs = path_leaves_folder(ctx, name);
   if (!climbs && !is_file(path))
     fail(ctx, "its data is in %s, which is missing\nhint: keep that file beside the model", path);
-  char model[PATH_MAX];
-  if (climbs || !(lies_in(path, path_folder(ctx, file->path)) ||
-                  (realpath(file->path, model) && lies_in(path, path_folder(ctx, model)))))
+  const char *model = system_real_path(ctx, file->path);
+  if (climbs || !(lies_in(ctx, path, path_folder(ctx, file->path)) ||
+                  (model && lies_in(ctx, path, path_folder(ctx, model)))))
     fail(ctx, "its data is in '%s', which lies outside the model's folder", name);
 }
 

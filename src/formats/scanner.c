@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/system.h"
 #include "formats/wire.h"
 
 static uint8_t *put_utf8(uint8_t *out, uint32_t code) {
@@ -27,28 +28,9 @@ bool is_utf16(Bytes text) {
   return bytes_start_with(text, "\xff\xfe") || bytes_start_with(text, "\xfe\xff");
 }
 
-// The byte order mark says which half comes first. Past the end is a surrogate, which is no text.
-static uint32_t utf16_unit(Bytes text, size_t at) {
-  const bool is_big = text.data[0] == 0xfe;
-  return at + 2 > text.size ? 0xd800 : text.data[at + is_big] | text.data[at + !is_big] << 8;
-}
-
-static Bytes from_utf16(Context *ctx, Bytes text) {
-  uint8_t *start = allocate(ctx, text.size / 2 + 1, 3), *out = start;
-  for (size_t at = 0; at < text.size; at += 2) {
-    uint32_t code = utf16_unit(text, at);
-    if (is_high_surrogate(code) && is_low_surrogate(utf16_unit(text, at + 2)))
-      code = join_surrogates(code, utf16_unit(text, at += 2));
-    else if (is_high_surrogate(code) || is_low_surrogate(code))
-      fail(ctx, "the file is damaged or cut short: there is no UTF-16 character at byte %zu", at);
-    out = put_utf8(out, code);
-  }
-  return (Bytes){start, (size_t)(out - start)};
-}
-
 Scanner scanner_new(Context *ctx, Bytes text) {
   if (is_utf16(text))
-    text = from_utf16(ctx, text);
+    text = system_from_utf16(ctx, text);
   Bytes mark;
   while (bytes_start_with(text, "\xef\xbb\xbf"))
     take_bytes(&text, 3, &mark);

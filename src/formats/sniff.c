@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/system.h"
 #include "formats/checkpoint.h"
 #include "formats/foreign.h"
 #include "formats/jax_export.h"
@@ -171,8 +171,7 @@ ModelFile model_file_open(Context *ctx, const char *path) {
     file.bytes = file_read_until(ctx, found, &file.release);
   }
   subject_push(ctx, file.path);
-  struct stat status;
-  if (!file.bytes.size && stat(file.path, &status) == 0 && S_ISFIFO(status.st_mode))
+  if (!file.bytes.size && system_status(file.path).kind == FILE_PIPE)
     fail(ctx, "the pipe is empty, or this command reads its model more than once\n"
               "hint: save the model to a file first");
   file.kind = model_kind(ctx, file.bytes);

@@ -1,5 +1,6 @@
 #include "formats/table.h"
 
+#include <snappy-c.h>
 #include <string.h>
 
 #include "base/crc32c.h"
@@ -30,39 +31,15 @@ static Handle take_handle(Context *ctx, Bytes *rest) {
   return handle;
 }
 
-// Snappy's library would bring C++ into the build for this one function. A block is its size, then
-// pieces: a literal, or a copy from earlier in the result.
-static Bytes uncompress_block(Context *ctx, Bytes rest) {
-  enum { LITERAL, NEAR_COPY, COPY, FAR_COPY, LONGEST_TAGGED_LITERAL = 60 };
-  uint64_t size, done = 0;
-  if (!take_varint(&rest, &size) || size / MAX_EXPANSION > rest.size)
+static Bytes uncompress_block(Context *ctx, Bytes stored) {
+  size_t size;
+  if (snappy_uncompressed_length((const char *)stored.data, stored.size, &size) != SNAPPY_OK ||
+      size / MAX_EXPANSION > stored.size)
     fail_damaged(ctx, "a compressed block has an impossible size");
-  uint8_t *data = allocate(ctx, 1, size);
-  for (Bytes tag, number, literal; take_bytes(&rest, 1, &tag);) {
-    const int kind = *tag.data & 3;
-    uint64_t length = (*tag.data >> 2) + 1;
-    const int width = kind != LITERAL                   ? 1 << (kind - 1)
-                      : length > LONGEST_TAGGED_LITERAL ? (int)length - LONGEST_TAGGED_LITERAL
-                                                        : 0;
-    if (!take_bytes(&rest, (uint64_t)width, &number))
-      fail_damaged(ctx, "a block cannot be decompressed");
-    uint64_t value = load_little(number.data, width);
-    if (kind == LITERAL && width) {
-      length = value + 1;
-    } else if (kind == NEAR_COPY) {
-      length = (*tag.data >> 2 & 7) + 4;
-      value |= (uint64_t)(*tag.data >> 5) << 8;
-    }
-    if (length > size - done ||
-        !(kind == LITERAL ? take_bytes(&rest, length, &literal) : value && value <= done))
-      fail_damaged(ctx, "a block cannot be decompressed");
-    // Byte by byte, since a copy may overlap what it writes.
-    for (const uint8_t *from = kind == LITERAL ? literal.data : data + done - value; length--;)
-      data[done++] = *from++;
-  }
-  if (done != size)
+  char *data = allocate(ctx, 1, size);
+  if (snappy_uncompress((const char *)stored.data, stored.size, data, &size) != SNAPPY_OK)
     fail_damaged(ctx, "a block cannot be decompressed");
-  return (Bytes){data, size};
+  return (Bytes){(const uint8_t *)data, size};
 }
 
 static Bytes read_block(Context *ctx, Bytes file, Handle handle) {

@@ -3,11 +3,11 @@
 #include "target/cpus.h"
 
 #include <string.h>
-#include <unistd.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
+#include "base/system.h"
 #include "base/text.h"
 
 #include "../../runtime/cpu_features.h"
@@ -186,15 +186,11 @@ static int rank(const Cpu *cpu) {
 bool cpu_outranks(const Cpu *a, const Cpu *b) { return rank(a) > rank(b); }
 
 static void measure_caches(Cpu *cpu) {
-#ifdef _SC_LEVEL1_DCACHE_SIZE
-  long l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE), l2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  const int64_t l1 = system_cache_bytes(1), l2 = system_cache_bytes(2);
   if (l1 >= KIB(8) && l2 >= l1) {
     cpu->l1_bytes = l1;
     cpu->l2_bytes = l2;
   }
-#else
-  (void)cpu;
-#endif
 }
 
 // Rows with the same instructions differ in speed alone, which no feature tells.

@@ -5,15 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "base/words.h"
 #include "target/cpus.h"
 #include "target/triple.h"
 
 #if defined(__x86_64__)
-static const char host_triple[] = "x86_64-unknown-linux-gnu";
+static const char host_arch[] = "x86_64";
 #elif defined(__aarch64__)
-static const char host_triple[] = "aarch64-unknown-linux-gnu";
+static const char host_arch[] = "aarch64";
 #else
 #error "Ingot runs on x86-64 and AArch64 hosts"
 #endif
@@ -104,6 +105,8 @@ static const char *automatic_cpus(const Target *target) {
 }
 
 const Target *target_resolve(Context *ctx, const char *triple_text, const char *cpus) {
+  const char *host_triple =
+      triple_read(ctx, format(ctx, "%s-%s", host_arch, SYSTEM.triple), false).normalised;
   Triple triple = triple_read(
       ctx, triple_text ? triple_text : host_triple,
       cpus && (string_equal(cpus, "portable") || string_equal(cpus, "microcontroller")));

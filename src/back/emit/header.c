@@ -17,7 +17,10 @@ static void print_banner(Code *code, const Unit *unit) {
                  "Its code needs memcpy, memset and memmove%s%s. A run takes no lock and no "
                  "heap memory, and runs with arenas of their own may overlap in time.",
                  unit->name, unit_target_string(unit), unit->needs_libm ? ", and libm (-lm)" : "",
-                 unit->has_pool ? ", and POSIX threads for the pool (-pthread)" : ""));
+                 !unit->has_pool ? ""
+                 : unit->target->system == SYSTEM_WINDOWS
+                     ? ", and kernel32 for the pool"
+                     : ", and POSIX threads for the pool (-pthread)"));
 }
 
 static void print_port_macros(Code *code, const Unit *unit, const EntryPoint *entry,

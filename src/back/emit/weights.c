@@ -12,6 +12,12 @@ void output_code(Output *output, const Code *code) {
   output_write(output, text_string(&code->text), code->text.size);
 }
 
+static char *put_text(char *at, const char *text) {
+  while (*text)
+    *at++ = *text++;
+  return at;
+}
+
 static char *put_digits(char *at, uint64_t value, unsigned base) {
   char digits[LONGEST_ELEMENT];
   int count = 0;
@@ -29,12 +35,14 @@ static char *put_element(char *at, DType dtype, const void *values, int64_t inde
   if (dtype_kind(dtype) == KIND_SIGNED) {
     int64_t value = element_as_int(dtype, values, index);
     if (value == INT64_MIN)
-      return stpcpy(at, "INT64_MIN");
-    return put_digits(stpcpy(at, value < 0 ? "-" : ""), (uint64_t)(value < 0 ? -value : value), 10);
+      return put_text(at, "INT64_MIN");
+    return put_digits(put_text(at, value < 0 ? "-" : ""), (uint64_t)(value < 0 ? -value : value),
+                      10);
   }
   uint64_t bits = 0;
   memcpy(&bits, (const char *)values + index * size, (size_t)size);
-  return size == 1 || bits == 0 ? put_digits(at, bits, 10) : put_digits(stpcpy(at, "0x"), bits, 16);
+  return size == 1 || bits == 0 ? put_digits(at, bits, 10)
+                                : put_digits(put_text(at, "0x"), bits, 16);
 }
 
 static void write_elements(Output *output, DType dtype, int64_t count, const void *values) {
@@ -42,7 +50,7 @@ static void write_elements(Output *output, DType dtype, int64_t count, const voi
   for (int64_t i = 0; i < count;) {
     char *at = row + 2;
     for (; i < count && at - row < COLUMNS - 3 * dtype_size(dtype) - 2; i++)
-      at = stpcpy(put_element(at, dtype, values, i), ",");
+      at = put_text(put_element(at, dtype, values, i), ",");
     *at++ = '\n';
     output_write(output, row, (size_t)(at - row));
   }

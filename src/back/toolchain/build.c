@@ -20,10 +20,6 @@ static void check_options(Context *ctx, const BuildOptions *options) {
               options->weights_section);
 }
 
-static bool has_posix_threads(const Target *target) {
-  return target->system != SYSTEM_NONE && target->object_format != OBJECT_COFF;
-}
-
 static EntryPoint plan_entry(Unit *unit, const Entry *source, const BuildOptions *options) {
   EntryPoint entry = {.source = source};
   const bool shares = unit->target->cpus.count > 1 || unit->module->entries.count > 1;
@@ -73,16 +69,17 @@ Unit *unit_build(Context *ctx, const Target *target, const Module *module,
   if (!has_byte_products(module))
     target = target_without_byte_products(ctx, target);
   Unit *unit = NEW(ctx, Unit);
-  *unit = (Unit){.ctx = ctx,
-                 .name = options->name,
-                 .target = target,
-                 .module = module,
-                 .has_weights_file = options->weights_file,
-                 .threads = options->threads > 1 ? options->threads : 1,
-                 .has_pool = options->threads > 1 && !options->no_pool && has_posix_threads(target),
-                 .is_profiled = options->profile,
-                 .is_loaded = options->is_loaded,
-                 .weights_section = options->weights_section};
+  *unit =
+      (Unit){.ctx = ctx,
+             .name = options->name,
+             .target = target,
+             .module = module,
+             .has_weights_file = options->weights_file,
+             .threads = options->threads > 1 ? options->threads : 1,
+             .has_pool = options->threads > 1 && !options->no_pool && target->system != SYSTEM_NONE,
+             .is_profiled = options->profile,
+             .is_loaded = options->is_loaded,
+             .weights_section = options->weights_section};
   if (unit->has_weights_file && unit->weights_section)
     fail_as(ctx, FAILURE_USAGE,
             "--weights-section: with --weights-file, the object has no weights");

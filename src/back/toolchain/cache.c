@@ -1,15 +1,12 @@
 #include "toolchain/cache.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/crc32c.h"
-#include "base/interrupt.h"
 #include "base/process.h"
 #include "base/sha256.h"
+#include "base/system.h"
 #include "base/words.h"
 
 #define ENTRY_SUFFIX ".v1"
@@ -23,28 +20,27 @@ typedef struct {
 } Lookup;
 
 static const char *private_folder(Context *ctx) {
-  const char *parent = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-  if (!parent || parent[0] != '/')
-    parent = home && home[0] == '/' ? path_join(ctx, home, ".cache") : NULL;
+  const char *parent = system_variable(ctx, "XDG_CACHE_HOME");
+  if (!parent || !path_is_absolute(parent))
+    parent = system_cache_folder(ctx);
   if (!parent)
     return NULL;
   const char *folder = path_join(ctx, parent, "ingot");
-  struct stat status;
-  mkdir(parent, 0700);
-  mkdir(folder, 0700);
-  bool is_private = stat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
-                    status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
-  return is_private ? folder : NULL;
+  system_make_folder(parent, true);
+  system_make_folder(folder, true);
+  const FileStatus status = system_status(folder);
+  return status.kind == FILE_FOLDER && status.is_private ? folder : NULL;
 }
 
 static const char *key_for(Context *ctx, const Compiler *compiler, Staged staged) {
   Text key = text_new(ctx);
   for (int i = 0; i < compiler->command.count; i++) {
     const char *program = program_find(ctx, compiler->command.items[i]);
-    struct stat status;
-    if (program && stat(program, &status) == 0)
-      text_printf(&key, "%s %lld %lld\n", program, (long long)status.st_size,
-                  (long long)status.st_mtime);
+    if (!program)
+      continue;
+    const FileStatus status = system_status(program);
+    text_printf(&key, "%s %lld %lld\n", program, (long long)status.bytes,
+                (long long)status.changed);
   }
   text_printf(&key, "%s\n%s\n%s",
               join(ctx, compiler_arguments(ctx, compiler, ARTIFACT_LIBRARY), "\n"),
@@ -69,9 +65,9 @@ static void fetch(Context *ctx, void *argument) {
   uint32_t sum = crc32c(0, entry.data, size);
   if (memcmp(&sum, entry.data + size, sizeof sum) != 0)
     return;
-  const char *copy = path_join(ctx, lookup->staged.folder, "cached.so");
+  const char *copy = format(ctx, "%s/cached%s", lookup->staged.folder, SYSTEM.library_suffix);
   file_write(ctx, copy, entry.data, size);
-  utimensat(AT_FDCWD, lookup->entry, NULL, 0);
+  system_touch(lookup->entry);
   lookup->library = copy;
 }
 
@@ -91,16 +87,16 @@ static void evict(Context *ctx, const char *folder) {
   int count = 0;
   for (int i = 0; i < names.count; i++) {
     const char *path = path_join(ctx, folder, names.items[i]);
-    struct stat status;
-    if (ends_with(path, ENTRY_SUFFIX) && stat(path, &status) == 0)
-      entries[count++] = (CacheEntry){path, status.st_size, status.st_mtime};
+    const FileStatus status = system_status(path);
+    if (ends_with(path, ENTRY_SUFFIX) && status.kind == FILE_REGULAR)
+      entries[count++] = (CacheEntry){path, status.bytes, status.changed};
   }
   qsort(entries, (size_t)count, sizeof *entries, newest_first);
   int64_t total = 0;
   for (int i = 0; i < count; i++) {
     total += entries[i].bytes;
     if (total > MOST_BYTES || i >= MOST_ENTRIES)
-      unlink(entries[i].path);
+      system_remove(entries[i].path);
   }
 }
 

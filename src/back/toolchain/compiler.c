@@ -1,10 +1,9 @@
 #include "toolchain/compiler.h"
 
-#include <elf.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/process.h"
+#include "base/system.h"
 #include "base/words.h"
 #include "emit/weights.h"
 
@@ -50,7 +49,7 @@ Staged stage_unit(const Unit *unit, const Compiler *compiler, const char *folder
     staged.weights = format(ctx, "%s" WEIGHTS_SUFFIX, staged.source);
   stage_sources(unit, compiler, &staged);
   if (staged.weights &&
-      !(weights_file && symlink(path_absolute(ctx, weights_file), staged.weights) == 0)) {
+      !(weights_file && system_link(path_absolute(ctx, weights_file), staged.weights))) {
     Output *weights = output_open(ctx, staged.weights);
     write_packed_weights(unit, weights);
     outputs_commit(&weights, 1);
@@ -63,7 +62,7 @@ Strings compiler_arguments(Context *ctx, const Compiler *compiler, Artifact arti
   const char *common = "-std=c11 -O2 -ffp-contract=off -fno-stack-protector";
   const char *specific = artifact == ARTIFACT_OBJECT
                              ? "-ffunction-sections -fdata-sections -c"
-                             : "-shared -Wl,-Bsymbolic -pthread" SANITIZER_FLAGS;
+                             : format(ctx, "%s" SANITIZER_FLAGS, SYSTEM.library_flags);
   Strings arguments = {0};
   append_strings(ctx, &arguments, compiler->command);
   append_strings(ctx, &arguments, split(ctx, common, " "));
@@ -80,19 +79,31 @@ static const char *first_lines(Context *ctx, const char *printed) {
   return text_string(&text);
 }
 
+// What remove_stack_note() reads of a 32-bit ELF file.
+typedef struct {
+  char identity[32];
+  uint32_t sections_at;
+  char between[12];
+  uint16_t section_count, names_section;
+} ElfHeader;
+
+typedef struct {
+  uint32_t name, type, flags, address, offset, rest[5];
+} ElfSection;
+
 // clang always says that its object needs no executable stack. GNU ld then warns of every other
 // object that does not say so, which on bare metal is all of them.
 static void remove_stack_note(Context *ctx, const char *path) {
   const Bytes file = file_read(ctx, path);
-  if (file.size < sizeof(Elf32_Ehdr) || memcmp(file.data, ELFMAG "\1", SELFMAG + 1) != 0)
+  if (file.size < sizeof(ElfHeader) || memcmp(file.data, "\177ELF\1", 5) != 0)
     return;
   char *object = duplicate(ctx, file.data, file.size);
-  const Elf32_Ehdr *header = (const void *)object;
-  Elf32_Shdr *sections = (void *)(object + header->e_shoff);
-  for (int i = 0; i < header->e_shnum && header->e_shstrndx != SHN_XINDEX; i++)
-    if (string_equal(object + sections[header->e_shstrndx].sh_offset + sections[i].sh_name,
+  const ElfHeader *header = (const void *)object;
+  ElfSection *sections = (void *)(object + header->sections_at);
+  for (int i = 0; i < header->section_count && header->names_section < header->section_count; i++)
+    if (string_equal(object + sections[header->names_section].offset + sections[i].name,
                      ".note.GNU-stack"))
-      sections[i] = (Elf32_Shdr){.sh_type = SHT_NULL};
+      sections[i] = (ElfSection){0};
   file_write(ctx, path, object, file.size);
 }
 
@@ -145,7 +156,8 @@ static Strings merging_arguments(Context *ctx, const Compiler *compiler) {
 }
 
 const char *compiler_run(Context *ctx, const Compiler *compiler, Staged staged, Artifact artifact) {
-  const char *path = format(ctx, "%s.%s", staged.source, artifact == ARTIFACT_OBJECT ? "o" : "so");
+  const char *path = format(ctx, "%s%s", staged.source,
+                            artifact == ARTIFACT_OBJECT ? ".o" : SYSTEM.library_suffix);
   progress(ctx, "compiling the C with %s", join(ctx, compiler->command, " "));
   Strings inputs = {0};
   if (staged.parts.count)

@@ -1,10 +1,9 @@
 #include "toolchain/load.h"
 
-#include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "ir/custom_op.h"
 #include "toolchain/build.h"
 #include "toolchain/cache.h"
@@ -70,22 +69,22 @@ static void unload(void *argument) {
   const Loaded *loaded = argument;
   if (loaded->executable.pool)
     loaded->stop_pool(loaded->executable.pool);
-  free(loaded->executable.arena);
-  free(loaded->executable.state);
+  system_free_aligned(loaded->executable.arena);
+  system_free_aligned(loaded->executable.state);
   if (loaded->handle)
-    dlclose(loaded->handle);
+    system_library_close(loaded->handle);
 }
 
 static void *find_symbol(Context *ctx, const Loaded *loaded, const char *name) {
-  void *symbol = dlsym(loaded->handle, name);
+  void *symbol = system_library_symbol(loaded->handle, name);
   if (!symbol)
     fail_as(ctx, FAILURE_SYSTEM, "the C compiler's library does not export %s", name);
   return symbol;
 }
 
 static void *allocate_aligned(Context *ctx, size_t size) {
-  void *memory = NULL;
-  if (posix_memalign(&memory, ARENA_ALIGN, size ? size : 1) != 0)
+  void *memory = system_allocate_aligned(ARENA_ALIGN, size ? size : 1);
+  if (!memory)
     fail_as(ctx, FAILURE_MEMORY, "out of memory");
   return memory;
 }
@@ -139,12 +138,12 @@ Executable *executable_load(Context *ctx, const Library *library) {
   Loaded *loaded = NEW(ctx, Loaded);
   Executable *executable = &loaded->executable;
   executable->unloading = cleanup_add(ctx, unload, loaded);
-  loaded->handle = dlopen(library->path, RTLD_NOW | RTLD_LOCAL);
+  const char *problem = NULL;
+  loaded->handle = system_library_open(ctx, library->path, &problem);
   if (!loaded->handle)
-    fail_as(
-        ctx, FAILURE_SYSTEM,
-        "cannot load the compiled model: %s\nhint: TMPDIR must be a folder that allows programs",
-        dlerror());
+    fail_as(ctx, FAILURE_SYSTEM,
+            "cannot load the compiled model: %s\nhint: %s must be a folder that allows programs",
+            problem, SYSTEM.scratch_setting);
   executable->infos = NEW_ARRAY(ctx, const ingot_info_v1 *, unit->entries.count);
   for (int i = 0; i < unit->entries.count; i++)
     executable->infos[i] =

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/system.h"
 #include "base/words.h"
 #include "target/triple.h"
 
@@ -24,8 +25,8 @@ static const char *find_spare(Context *ctx) {
 
 static const char *find_native(Context *ctx) {
   static const char *const names[] = {"cc", "gcc", "clang"};
-  const char *chosen = getenv("CC");
-  if (chosen && *chosen)
+  const char *chosen = system_variable(ctx, "CC");
+  if (chosen)
     return chosen;
   for (int i = 0; i < COUNT_OF(names); i++)
     if (program_find(ctx, names[i]))

@@ -240,16 +240,12 @@ Strings tf_model_init_ops(Context *ctx, const TfModel *model) {
   return nodes;
 }
 
-// A model from a stranger must not get any other file of this machine compiled into a product.
-static bool leaves_folder(Context *ctx, const char *name) {
-  return name[0] == '/' || strstr(format(ctx, "/%s/", name), "/../");
-}
-
 static void add_asset(Context *ctx, const TfModel *model, const AssetFileDef *asset,
                       TfAssets *assets) {
   if (!asset->tensor_info || asset->tensor_info->encoding_case != TENSOR_INFO__ENCODING_NAME)
     return;
-  if (leaves_folder(ctx, asset->filename))
+  // A model from a stranger must not get any other file of this machine compiled into a product.
+  if (path_leaves_folder(ctx, asset->filename))
     fail(ctx, "the asset '%s' lies outside the model's assets folder", asset->filename);
   const char *folder = path_join(ctx, path_folder(ctx, model->path), "assets");
   PUSH(ctx, assets, (TfAsset){asset->tensor_info->name, path_join(ctx, folder, asset->filename)});

@@ -1,11 +1,10 @@
 // saved_model_cli's aot_compile_cpu, which is tfcompile for a SavedModel's signature, and its
 // freeze_model, which writes the graph and config that tfcompile would take.
-#include <limits.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "drop_ins/aot.h"
 #include "drop_ins/drop_ins.h"
 
@@ -39,8 +38,8 @@ static const char *entry_point(Context *ctx, const char *prefix, const char *cla
 // It is above the command in an installation, and beside it in a build tree.
 static const char *include_folder(Context *ctx) {
   static const char within[] = "share/ingot/tensorflow/include";
-  char command[PATH_MAX] = "";
-  if (readlink("/proc/self/exe", command, sizeof command - 1) < 0)
+  const char *command = system_program_path(ctx);
+  if (!command)
     return within;
   const char *folder = path_folder(ctx, command);
   const char *beside = path_join(ctx, folder, within);
