@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
@@ -90,10 +90,6 @@ class Job:
     def varied(self, settings: Settings) -> "Job":
         """The same model with other options. Its warnings are dropped."""
         return Job(self.source, settings, self.status, self.examples)
-
-    def of_the_file(self) -> "Job":
-        """The same, as if the user had given the file that a live model was exported to."""
-        return Job(replace(self.source, oracle=None), self.settings, self.status, self.examples)
 
     @cached_property
     def overview(self) -> Any:

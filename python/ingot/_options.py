@@ -101,6 +101,8 @@ def _pair(option: Option, name: str, value: Any, folder: Path) -> str:
         value = "..".join(map(str, value))
     elif option.name == "feed" and isinstance(value, tuple | list):
         value = "x".join(map(_dimension, value)) or "scalar"
+    elif isinstance(value, tuple | list):
+        value = ",".join(map(_word, value))
     return f"{name}={_word(value)}"
 
 

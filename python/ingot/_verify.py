@@ -11,10 +11,10 @@ import numpy as np
 
 from ingot._arrays import Array, Arrays, Port, converted, made_up, to_numpy, widened
 from ingot._errors import Error, UnsupportedError, UsageError, blaming
-from ingot._frameworks.source import Oracle
+from ingot._frameworks.source import Source
 from ingot._job import Job, job_for
 from ingot._model import Model, load_model
-from ingot._options import Settings, pairs
+from ingot._options import pairs
 from ingot._oracles import oracle_for
 from ingot._progress import Progress
 
@@ -143,7 +143,6 @@ class _Trial:
     """The same inputs, for Ingot and for the framework."""
 
     job: Job
-    oracle: Oracle
     model: Model
     tolerance: float
     ours: Arrays
@@ -158,23 +157,29 @@ class _Trial:
             if name in wanted
         ]
 
-    def _load(self, settings: Settings) -> Model:
-        job = self.job.varied(settings)
-        job.examples = job.examples or {name: self.theirs[name] for name in self.model.inputs}
-        return load_model(job)
+    def _opened(self, tensors: list[Any]) -> tuple[Source, dict[str, str]]:
+        """A PyTorch module's tensors are those of the file that it was exported to."""
+        source = self.job.source
+        if source.opened:
+            with blaming("exporting failed"):
+                return source.opened()
+        ops = {t["name"]: t["op"] for t in tensors if t["op"] and t["dtype"] and not t["constant"]}
+        return replace(source, oracle=None), ops
 
     def _tensors_inside(self, tensors: list[Any]) -> Iterator[Difference]:
-        """A live module's tensors are those of the file that it was exported to."""
-        oracle = oracle_for(self.job.of_the_file())
-        ops = {t["name"]: t["op"] for t in tensors if t["op"] and t["dtype"] and not t["constant"]}
-        settings: Settings = self.job.settings | {"quantize-io": []}
+        source, ops = self._opened(tensors)
+        examples = self.job.examples or {name: self.theirs[name] for name in self.model.inputs}
+        settings = {k: v for k, v in self.job.settings.items() if k not in ("quantize-io", "tune")}
+        job = Job(source, settings, self.job.status, examples)
+        oracle = oracle_for(job)
         for start in range(0, len(ops), TENSORS_AT_ONCE):
             names = list(ops)[start : start + TENSORS_AT_ONCE]
-            self.job.status.tell(f"comparing tensors {start + 1} to {start + len(names)}")
+            job.status.tell(f"comparing tensors {start + 1} to {start + len(names)}")
             with blaming(f"{oracle.title} failed"):
                 wanted = oracle.start(self.theirs, names)()
             if names := [name for name in names if name in wanted]:
-                for tensor in self.compare(self._load(settings | {"fetch": names}), wanted, True):
+                model = load_model(job.varied(job.settings | {"fetch": names}))
+                for tensor in self.compare(model, wanted, is_inside=True):
                     yield replace(tensor, op=ops.get(tensor.name))
 
     def first_difference(self, tensors: list[Any], notes: list[str]) -> Difference | None:
@@ -251,7 +256,7 @@ def _verify(job: Job, tolerance: float | None, seconds: float) -> Verification:
         )
     oracle, tensors = oracle_for(job), job.varied(job.settings).ask("tensors")["tensors"]
     tolerance = _default_tolerance(job, model, tensors) if tolerance is None else tolerance
-    trial = _Trial(job, oracle, model, tolerance, *_inputs(job, model, notes))
+    trial = _Trial(job, model, tolerance, *_inputs(job, model, notes))
 
     model(trial.ours)  # so that a bad input gets Ingot's own message
     model.reset()

@@ -57,7 +57,8 @@ def check_verifying_and_compiling():
     x = np.random.default_rng(0).standard_normal((2, 3, 8, 8), np.float32)
     found = ingot.verify(module, x, seconds=0)
     assert found and found.framework.startswith("PyTorch")
-    assert not ingot.verify(module, x, seconds=0, quantize="int4-weights", tolerance=1e-4)
+    rounded = ingot.verify(module, x, seconds=0, quantize="int4-weights", tolerance=1e-4)
+    assert not rounded and rounded.first.op == "Gemm" and not rounded.notes
     with tempfile.TemporaryDirectory() as folder:
         summary = ingot.compile(torch.jit.script(module), os.path.join(folder, "m"), x, emit="c")
     assert "float32[2x16]" in summary

@@ -38,6 +38,9 @@ class Source:
     """The examples' shapes are in the file already, as far as the options let them be."""
     oracle: Oracle | None = None
     """None if the file itself is what to compare with."""
+    opened: Callable[[], tuple["Source", dict[str, str]]] | None = None
+    """Where the file names no tensors inside it: exports again with those as the outputs, and gives
+    the type of the op that makes each."""
     label: str | None = None
     """What the user knows an exported model by."""
 

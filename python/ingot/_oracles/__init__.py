@@ -11,7 +11,7 @@ ORACLES = {
     "SavedModel": tensorflow.oracle,
     "TFLite": engines.litert,
     "ONNX": engines.onnx_runtime,
-    "JAX": engines.jax,
+    "StableHLO, from jax.export": engines.jax,
 }
 
 

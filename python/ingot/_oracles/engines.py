@@ -16,7 +16,21 @@ def _threads(job: Job) -> int:
     return int(job.settings.get("threads", ["1"])[-1])
 
 
+def _onnx_reference(job: Job) -> Oracle:
+    """Whoever exports from PyTorch has this, but may not have ONNX Runtime."""
+    onnx = need("onnx", "verifying an ONNX model")
+    reference = need("onnx.reference", "verifying an ONNX model")
+
+    def start(inputs: Arrays, names: list[str]) -> Run:
+        evaluator = reference.ReferenceEvaluator(onnx.load(job.overview["path"]))
+        return lambda: dict(zip(names, evaluator.run(names, inputs), strict=True))
+
+    return Oracle(f"ONNX {onnx.__version__}'s reference evaluator", start)
+
+
 def onnx_runtime(job: Job) -> Oracle:
+    if importlib.util.find_spec("onnx") and not importlib.util.find_spec("onnxruntime"):
+        return _onnx_reference(job)
     runtime = need("onnxruntime", "verifying an ONNX model")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = _threads(job)
