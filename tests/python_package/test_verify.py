@@ -125,7 +125,9 @@ def test_state_constants_and_byte_ports(tmp_path, rng):
 
 def test_a_keras_layer_is_named():
     dense = keras.layers.Dense(64, use_bias=False, name="fragile")
-    model = keras.Sequential([keras.Input((64,)), keras.layers.Activation("tanh"), dense])
+    model = keras.Sequential(
+        [keras.Input((64,), name="My-input"), keras.layers.Activation("tanh"), dense]
+    )
     dense.set_weights([FRAGILE])
     assert "fragile" in ingot.verify(model, X, reference=True, **ROUNDED).first.name
 

@@ -70,10 +70,14 @@ def _start_function(tf: Any, job: Job, inputs: Arrays, names: list[str]) -> Run:
     tags = ",".join(job.settings.get("tags", [])).split(",") if "tags" in job.settings else None
     loaded = tf.saved_model.load(os.path.dirname(job.overview["path"]), tags)
     function = loaded.signatures[job.signature()["key"]]
-    keys = sorted(function.structured_input_signature[1])
+    # A key that is no identifier has another name as an argument.
+    keys = {
+        spec.name: word for word, spec in sorted(function.structured_input_signature[1].items())
+    }
     given = {key: tf.constant(array) for key, array in inputs.items()}
     if function.structured_outputs.keys() >= {*names} and {*keys} == {*given}:
-        return lambda: loaded and function(**given)  # the variables must stay alive
+        arguments = {keys[key]: tensor for key, tensor in given.items()}
+        return lambda: loaded and function(**arguments)  # the variables must stay alive
     graph = _write_out_calls(function.graph.as_graph_def())
     outputs = zip(sorted(function.structured_outputs), function.outputs, strict=True)
     ports = {key: tensor.name for key, tensor in outputs}
