@@ -1,21 +1,30 @@
 /* Winograd's inner product: the balancing of rows, their guard, and the direct sum that it falls
  * back on. A balanced row of `count` terms is followed by its excess and its scale. */
 
-/* Scales a run of a row by its channels' factors. Each lane keeps its own sum of squares. */
-INLINE vf pairing_take(float *y, const float *x, const float *factors, ptrdiff_t count,
-                       vf squares) {
-  const int rest = count % LANES;
-  ROLLED for (ptrdiff_t k = 0; k < count - rest; k += LANES) {
-    const vf terms = vf_load(x + k) * vf_load(factors + k);
+/* Three vectors hold whole threes of terms. */
+#define PAIRING_TURN (3 * LANES)
+
+INLINE vf pairing_load(const float *x, ptrdiff_t left) {
+  return left >= LANES ? vf_load(x) : vf_load_first(x, (int)left);
+}
+
+/* Up to one turn of terms, times their factors. Returns their squares, summed by lane. */
+INLINE vf pairing_take_turn(float *y, const float *x, const float *factors, int count) {
+  vf squares = vf_splat(0);
+  UNROLLED for (int k = 0; k < count; k += LANES) {
+    const vf terms = pairing_load(x + k, count - k) * pairing_load(factors + k, count - k);
     vf_store(y + k, terms);
-    squares = vf_fma(terms, terms, squares);
+    squares = k ? vf_fma(terms, terms, squares) : terms * terms;
   }
-  if (rest) {
-    const ptrdiff_t k = count - rest;
-    const vf terms = vf_load_first(x + k, rest) * vf_load_first(factors + k, rest);
-    vf_store(y + k, terms);
-    squares = vf_fma(terms, terms, squares);
-  }
+  return squares;
+}
+
+/* The same for a whole run of a row. */
+INLINE vf pairing_take(float *y, const float *x, const float *factors, ptrdiff_t count) {
+  const ptrdiff_t whole = count - count % PAIRING_TURN;
+  vf squares = pairing_take_turn(y + whole, x + whole, factors + whole, (int)(count - whole));
+  ROLLED for (ptrdiff_t k = 0; k < whole; k += PAIRING_TURN) squares +=
+      pairing_take_turn(y + k, x + k, factors + k, PAIRING_TURN);
   return squares;
 }
 
@@ -29,11 +38,18 @@ INLINE int pairing_is_even(vf squares, float total) {
 
 #define LANE_BEFORE(i) LANES - 1 + i
 
-/* Adds the products of the pairs that end among these terms, the first of which is at `phase`
- * in its three. */
-INLINE vf pairing_add_excess(vf excess, vf before, vf terms, int phase) {
-  return __builtin_ia32_vfmaddps512_mask3(SHUFFLE(before, terms, LANE_BEFORE), terms, excess,
-                                          (uint16_t)(0x92492 >> phase), CURRENT_ROUNDING);
+/* Scales up to one turn of terms. Returns the products of its pairs, summed by lane. */
+INLINE vf pairing_scale_turn(float *y, int count, vf factor) {
+  vf excess = vf_splat(0), before = excess;
+  UNROLLED for (int k = 0; k < count; k += LANES) {
+    const vf terms = pairing_load(y + k, count - k) * factor;
+    const uint16_t ends_of_pairs = (uint16_t)(0x92492 >> k % 3);
+    vf_store(y + k, terms);
+    excess = __builtin_ia32_vfmaddps512_mask3(SHUFFLE(before, terms, LANE_BEFORE), terms, excess,
+                                              ends_of_pairs, CURRENT_ROUNDING);
+    before = terms;
+  }
+  return excess;
 }
 
 /* Brings the row's norm near that of the weights' columns, by a power of two. A row that the guard
@@ -46,21 +62,10 @@ INLINE void pairing_balance(float *y, ptrdiff_t count, vf squares, float wanted_
   }
   const uint32_t up = (f32_bits(wanted_squares) + (255u << 23) - f32_bits(total)) >> 24 << 23;
   const vf factor = vf_splat(f32_from_bits(up));
-  const int rest = count % LANES;
-  vf excess = vf_splat(0), before = excess;
-  int phase = 0;
-  ROLLED for (ptrdiff_t k = 0; k < count - rest; k += LANES) {
-    const vf terms = vf_load(y + k) * factor;
-    vf_store(y + k, terms);
-    excess = pairing_add_excess(excess, before, terms, phase);
-    before = terms;
-    phase = phase == 2 ? 0 : phase + 1;
-  }
-  if (rest) {
-    const vf terms = vf_load_first(y + (count - rest), rest) * factor;
-    vf_store(y + (count - rest), terms);
-    excess = pairing_add_excess(excess, before, terms, phase);
-  }
+  const ptrdiff_t whole = count - count % PAIRING_TURN;
+  vf excess = pairing_scale_turn(y + whole, (int)(count - whole), factor);
+  ROLLED for (ptrdiff_t k = 0; k < whole; k += PAIRING_TURN) excess +=
+      pairing_scale_turn(y + k, PAIRING_TURN, factor);
   y[count] = vf_fold_add(excess);
   y[count + 1] = f32_from_bits((254u << 23) - up);
 }

@@ -19,7 +19,7 @@ void print_balance(Printer *p) {
     x = cursor_move(p, x, k, outer.stride);
     done = index_move(p->ctx, done, k, inner);
   }
-  list_line(p->code, "squares = pairing_take(%s, %s, %s, " I64 ", squares);",
+  list_line(p->code, "squares += pairing_take(%s, %s, %s, " I64 ");",
             address(p, cursor_move(p, row[OPERAND_Y], done, 1)), address(p, x),
             address(p, cursor_move(p, row[OPERAND_W], done, 1)), terms->modes[last].extent);
   close_loops(p, last);
