@@ -209,7 +209,7 @@ void plan_contraction(Draft *draft, const Group *group, Access y, const Factors 
 
 // kernels/pairing.c
 // Where Winograd's inner product pays, plans the balancing of x, and returns the factors after it.
-Factors pair_terms(Planner *planner, const Factors *factors, Stretches live);
+Factors pair_terms(const Draft *contraction, const Factors *factors, Stretches live);
 
 // kernels/balance.c
 const Balance *balance_weights(Planner *planner,

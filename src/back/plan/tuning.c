@@ -2,7 +2,8 @@
 
 const char *knob_name(Knob knob) {
   static const char *const names[KNOB_COUNT] = {[KNOB_WINOGRAD] = "winograd",
-                                                [KNOB_TILE] = "tile",
+                                                [KNOB_PAIRING] = "pairing",
+[KNOB_TILE] = "tile",
                                                 [KNOB_DEPTH_BLOCKS] = "depth blocks",
                                                 [KNOB_ROW_BLOCK] = "row block",
                                                 [KNOB_UNROLL] = "unroll",

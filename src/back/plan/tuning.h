@@ -10,6 +10,7 @@
 // In the order in which they are tuned: each may change the settings of those after it.
 typedef enum {
   KNOB_WINOGRAD,
+  KNOB_PAIRING,
   KNOB_TILE,
   KNOB_DEPTH_BLOCKS,
   KNOB_ROW_BLOCK,

@@ -103,7 +103,7 @@ void plan_contraction(Draft *draft, const Group *group, Access y, const Factors 
     plan_inner_products(draft, group, y, factors);
     return;
   }
-  const Factors paired = pair_terms(draft->planner, factors, y.layout.live);
+  const Factors paired = pair_terms(draft, factors, y.layout.live);
   factors = &paired;
   Kernel *kernel = draft->kernel;
   Contraction *contraction = &kernel->as.contraction;

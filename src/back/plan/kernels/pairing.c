@@ -12,6 +12,7 @@
 #include "plan/planner.h"
 
 #include <assert.h>
+#include <math.h>
 
 #include "base/integer.h"
 
@@ -44,8 +45,8 @@ static double balancing_cycles(const Cpu *cpu, const Factors *factors) {
   return (double)(row_count(factors) * (ROW_CYCLES + vectors * VECTOR_CYCLES));
 }
 
-// The direct sum wins where it is about as fast.
-static bool pairing_pays(const Cpu *cpu, const Factors *factors) {
+// Over that of the direct sum.
+static double paired_time(const Cpu *cpu, const Factors *factors) {
   const int64_t rows = row_count(factors), depth = layout_count(&factors->depth);
   Product product = product_choose(cpu, DT_F32, DT_F32, DT_F32, true);
   const double direct = contraction_cycles(cpu, product, rows, depth, factors->columns);
@@ -53,14 +54,25 @@ static bool pairing_pays(const Cpu *cpu, const Factors *factors) {
   const double paired = contraction_cycles(cpu, product, rows, depth, factors->columns) +
                         balancing_cycles(cpu, factors) +
                         (double)(rows * ceil_div(factors->columns, cpu->lanes) * RESTORING_CYCLES);
-  return paired < 0.95 * direct;
+  return paired / direct;
+}
+
+// The direct sum wins where it is about as fast. Close calls are worth a measurement.
+static bool is_chosen(const Draft *contraction, double time, Choice **choice) {
+  const PlanOptions *options = &contraction->planner->options;
+  const bool pays = time < 0.95;
+  const Settings settings = SETTINGS({pays, 0}, {!pays, 0});
+  if (options->tuning && fabs(time - 1) < 0.2)
+    *choice = offer(options, KNOB_PAIRING, contraction->kernel->description, settings);
+  choice_decides(options, *choice, contraction->kernel);
+  return chosen(*choice, settings).value;
 }
 
 // Returns the balanced rows, which lie an odd number of lines apart so as not to meet in the cache.
-static Access plan_balancing(Planner *planner, const Factors *factors, Stretches live) {
-  const int64_t rows = row_count(factors), depth = layout_count(&factors->depth);
+static Access plan_balancing(Planner *planner, const Factors *factors, Stretches live, Choice *choice) {
+ const int64_t rows = row_count(factors), depth = layout_count(&factors->depth);
   const int64_t stride =
-      (ceil_div(depth + CACHE_LINE_FLOATS, CACHE_LINE_FLOATS) | 1) * CACHE_LINE_FLOATS;
+      ((ceil_div(depth, CACHE_LINE_FLOATS) + 1) | 1) * CACHE_LINE_FLOATS;
   Access y = new_tensor(planner, DT_F32, checked_mul(planner->ctx, rows, stride));
   y.layout = (Layout){0};
   layout_push(&y.layout, rows, stride);
@@ -72,7 +84,7 @@ static Access plan_balancing(Planner *planner, const Factors *factors, Stretches
   const bool admitted = cuts_admit(&draft.cuts, &factors->x.layout);
   assert(admitted);
   (void)admitted;
-  draft_output(&draft, (Access){y.buffer, y.layout});
+  draft_output(&draft, y);
   draft_live(&draft, live);
   draft_operand(&draft, "input", factors->x);
   draft_operand(&draft, "factors", (Access){.buffer = factors->balance->channels});
@@ -86,20 +98,23 @@ static Access plan_balancing(Planner *planner, const Factors *factors, Stretches
   kernel->cycles = balancing_cycles(planner->cpu, factors);
   kernel->description = format(planner->ctx, "balance %s for Winograd's inner product",
                                shape_string(planner->ctx, &SHAPE(rows, depth)));
-  draft_finish(&draft);
-  return y;
+  choice_decides(&planner->options, choice, kernel);
+draft_finish(&draft);
+ return y;
 }
 
-Factors pair_terms(Planner *planner, const Factors *factors, Stretches live) {
+Factors pair_terms(const Draft *contraction, const Factors *factors, Stretches live) {
+Planner *planner = contraction->planner;
+Choice *choice = NULL;
   const PlanOptions *options = &planner->options;
   Factors paired = *factors;
   if (!planner->cpu->has_spare_adders || options->no_winograd || options->arena_limit ||
       !is_one_float_matrix(factors) || !has_runs_of_floats(factors) ||
-      !pairing_pays(planner->cpu, factors))
+      !is_chosen(contraction, paired_time(planner->cpu, factors), &choice))
     return paired;
   paired.balance = balance_weights(planner, factors);
   if (paired.balance) {
-    paired.x = plan_balancing(planner, &paired, live);
+    paired.x = plan_balancing(planner, &paired, live, choice);
     paired.depth = layout_dense(layout_count(&factors->depth));
   }
   return paired;
