@@ -1,5 +1,6 @@
 /* Winograd's inner product: the balancing of rows, their guard, and the direct sum that it falls
- * back on. A balanced row of `count` terms is followed by its excess and its scale. */
+ * back on. A balanced row of `count` terms is followed by minus its excess, at its own size, and
+ * its scale. */
 
 /* Three vectors hold whole threes of terms. */
 #define PAIRING_TURN (3 * LANES)
@@ -53,11 +54,13 @@ INLINE vf pairing_scale_turn(float *y, int count, vf factor) {
 }
 
 /* Brings the row's norm near that of the weights' columns, by a power of two. A row that the guard
- * refuses is left as it is, with a scale of 0. */
+ * refuses is left as it is, with a scale of 0; so is any row, with a scale of 1, if the weights do
+ * not suit. */
 INLINE void pairing_balance(float *y, ptrdiff_t count, vf squares, float wanted_squares) {
   const float total = vf_fold_add(squares);
-  if (!pairing_is_even(squares, total) || wanted_squares == 0) {
-    y[count] = y[count + 1] = 0;
+  if (wanted_squares == 0 || !pairing_is_even(squares, total)) {
+    y[count] = 0;
+    y[count + 1] = wanted_squares == 0;
     return;
   }
   const uint32_t up = (f32_bits(wanted_squares) + (255u << 23) - f32_bits(total)) >> 24 << 23;
@@ -66,11 +69,15 @@ INLINE void pairing_balance(float *y, ptrdiff_t count, vf squares, float wanted_
   vf excess = pairing_scale_turn(y + whole, (int)(count - whole), factor);
   ROLLED for (ptrdiff_t k = 0; k < whole; k += PAIRING_TURN) excess +=
       pairing_scale_turn(y + k, PAIRING_TURN, factor);
-  y[count] = vf_fold_add(excess);
   y[count + 1] = f32_from_bits((254u << 23) - up);
+  y[count] = -vf_fold_add(excess) * y[count + 1];
 }
 
-#define UNLIKELY(condition) __builtin_expect(condition, 0)
+INLINE vf pairing_restore(vf sum, float row_scale, float row_excess, vf column_scales) {
+  return vf_fma(sum, vf_splat(row_scale), vf_splat(row_excess)) * column_scales;
+}
+
+#define pairing_is_refused(scale) __builtin_expect(f32_bits(scale) == 0, 0)
 
 /* One vector of a refused row's sums. Such rows are often mostly zeros, and weights are finite. */
 KERNEL vf pairing_sum_directly(const float *x, ptrdiff_t count, const float *w, ptrdiff_t stride,

@@ -184,7 +184,7 @@ void plan_conv(Planner *planner, const Group *group);
 // squared norm that rows are brought to.
 typedef struct {
   Buffer *channels;    // a factor for each term of x
-  Buffer *columns;     // a scale for each sum, and then the excess of each
+  Buffer *columns;     // a scale for each sum, and then minus the excess of each
   bool scales_weights; // they are packed divided by both; else those are 1, or 0 where all is zeros
   bool may_not_suit;   // they can be retrained, so a norm of 0 tells the code not to pair them
 } Balance;

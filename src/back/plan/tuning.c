@@ -1,14 +1,11 @@
 #include "plan/tuning.h"
 
 const char *knob_name(Knob knob) {
-  static const char *const names[KNOB_COUNT] = {[KNOB_WINOGRAD] = "winograd",
-                                                [KNOB_PAIRING] = "pairing",
-[KNOB_TILE] = "tile",
-                                                [KNOB_DEPTH_BLOCKS] = "depth blocks",
-                                                [KNOB_ROW_BLOCK] = "row block",
-                                                [KNOB_UNROLL] = "unroll",
-                                                [KNOB_PREFETCH] = "prefetch",
-                                                [KNOB_ROUNDS] = "rounds"};
+  static const char *const names[KNOB_COUNT] = {
+      [KNOB_WINOGRAD] = "winograd",   [KNOB_PAIRING] = "pairing",
+      [KNOB_TILE] = "tile",           [KNOB_DEPTH_BLOCKS] = "depth blocks",
+      [KNOB_ROW_BLOCK] = "row block", [KNOB_UNROLL] = "unroll",
+      [KNOB_PREFETCH] = "prefetch",   [KNOB_ROUNDS] = "rounds"};
   return names[knob];
 }
 

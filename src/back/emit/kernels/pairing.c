@@ -35,40 +35,59 @@ static const char *of_columns(Printer *p, const Tile *tile, int64_t vector, bool
               lanes_in(p, tile, vector));
 }
 
-static void print_direct_sums(Printer *p, const Tile *tile, Cursor x) {
-  const Index first = tile->depth_block.first;
+// The whole excess comes out of the first block of the depth.
+static const char *in_first_block(Printer *p, const Tile *tile, const char *value,
+                                  const char *zero) {
+  return tile->plan->depth_block ? format(p->ctx, "%s == 0 ? %s : %s",
+                                          index_text(p->ctx, tile->depth_block.first), value, zero)
+                                 : value;
+}
+
+const char *paired_seed(Printer *p, const Tile *tile, int64_t vector) {
+  return in_first_block(p, tile, of_columns(p, tile, vector, true), "vf_splat(0.0f)");
+}
+
+// What follows a balanced row.
+enum { ROW_EXCESS, ROW_SCALE };
+
+static const char *after_row(Printer *p, const Tile *tile, Cursor x, int which) {
+  return element(p, cursor_plus(x, tile->plan->live_depth.bound + which));
+}
+
+// Balanced rows are evenly spaced.
+static Cursor balanced_row(Printer *p, const Tile *tile, Index r) {
+  const Kernel *kernel = p->kernel;
+  return cursor_fix(p,
+                    cursor_move(p, tile->point[OPERAND_X], index_add(p->ctx, tile->row, r),
+                                kernel->operands.items[OPERAND_X].strides[kernel->units.inner - 1]),
+                    OPERAND_X);
+}
+
+void restore_paired_row(Printer *p, const Tile *tile) {
+  const Cursor x = balanced_row(p, tile, index_constant(0));
+  const char *scale = after_row(p, tile, x, ROW_SCALE);
+  const char *excess = in_first_block(p, tile, after_row(p, tile, x, ROW_EXCESS), "0");
+  open_block(p->code, "if (!pairing_is_refused(%s))", scale);
+  for (int64_t v = 0; v < tile->vectors; v++)
+    list_line(p->code, "%s = pairing_restore(%s, %s, %s, %s);", sum_name(p, 0, v),
+              sum_name(p, 0, v), scale, excess, of_columns(p, tile, v, false));
+  close_block(p->code);
+}
+
+// A loop of its own, since a call in the ending would keep its constants out of registers.
+void sum_refused_rows(Printer *p, const Tile *tile, Index rows) {
+  const Index first = tile->depth_block.first, r = open_rolled_loop(p, "r", rows);
+  const Cursor x = balanced_row(p, tile, r);
   Index count = index_subtract(p->ctx, size_index(p, tile->plan->live_depth), first);
   if (tile->plan->depth_block)
     count = index_min(p->ctx, count, tile->block_terms);
+  open_block(p->code, "if (pairing_is_refused(%s))", after_row(p, tile, x, ROW_SCALE));
   for (int64_t v = 0; v < tile->vectors; v++)
-    list_line(p->code, "%s = pairing_sum_directly(%s, %s, %s, " I64 ", %s);", sum_name(p, 0, v),
+    list_line(p->code, "waiting[r][" I64 "] = pairing_sum_directly(%s, %s, %s, " I64 ", %s);", v,
               address(p, cursor_move(p, x, first, 1)), index_expression(p->ctx, count),
               address(p, w_cursor(p, tile, 0, v)), tile->w_row_stride,
               of_columns(p, tile, v, false));
-}
-
-// The whole excess comes out of the first block of the depth.
-static void print_scaled_sums(Printer *p, const Tile *tile, Cursor excess) {
-  if (tile->plan->depth_block)
-    open_block(p->code, "if (%s == 0)", index_text(p->ctx, tile->depth_block.first));
-  for (int64_t v = 0; v < tile->vectors; v++)
-    line(p->code, "%s -= %s + %s;", sum_name(p, 0, v), of_columns(p, tile, v, true),
-         element(p, excess));
-  close_loops(p, tile->plan->depth_block != 0);
-  for (int64_t v = 0; v < tile->vectors; v++)
-    line(p->code, "%s = %s * %s * %s;", sum_name(p, 0, v), sum_name(p, 0, v),
-         element(p, cursor_plus(excess, 1)), of_columns(p, tile, v, false));
-}
-
-void restore_paired_row(Printer *p, const Tile *tile, Cursor x) {
-  const Cursor excess = cursor_plus(x, tile->plan->live_depth.bound);
-  if (tile->plan->may_not_pair)
-    open_if_pairs(p, tile);
-  open_block(p->code, "if (UNLIKELY(f32_bits(%s) == 0))", element(p, cursor_plus(excess, 1)));
-  print_direct_sums(p, tile, x);
-  next_block(p->code, "else");
-  print_scaled_sums(p, tile, excess);
-  close_loops(p, 1 + tile->plan->may_not_pair);
+  close_loops(p, 2);
 }
 
 void open_if_pairs(Printer *p, const Tile *tile) {

@@ -108,7 +108,9 @@ static void start_sums(Printer *p, const Tile *tile) {
         text_printf(&others, ", %s = %s", way_name(p, sum_name(p, r, v), way),
                     way ? fold_identity(p, OP_ADD, dtype) : first);
     list_line(p->code, "%s %s = %s%s;", value_type(p, dtype), first,
-              print_seed(p, OP_ADD, site_of(p, tile, tile->point, v, NULL)), text_string(&others));
+              tile->plan->balance ? paired_seed(p, tile, v)
+                                  : print_seed(p, OP_ADD, site_of(p, tile, tile->point, v, NULL)),
+              text_string(&others));
   }
 }
 
@@ -141,8 +143,10 @@ static void set_sums_aside(Printer *p, const Tile *tile, const char *array) {
       line(p->code, "%s[" I64 "][" I64 "] = %s;", array, r, v, sum_name(p, r, v));
 }
 
-// The ending of row `r` of the sums that wait.
-static void end_waiting_row(Printer *p, Tile tile, Index r) {
+static void end_waiting_rows(Printer *p, Tile tile, Index rows) {
+  if (tile.plan->balance)
+    sum_refused_rows(p, &tile, rows);
+  const Index r = open_rolled_loop(p, "r", rows);
   tile.rows = 1;
   tile.row = index_add(p->ctx, tile.row, r);
   tile.point = first_row(p, &tile, is_pointwise);
@@ -150,9 +154,9 @@ static void end_waiting_row(Printer *p, Tile tile, Index r) {
     line(p->code, "%s %s = waiting[%s][" I64 "];", value_type(p, p->kernel->fold_dtype),
          sum_name(p, 0, v), index_expression(p->ctx, r), v);
   if (tile.plan->balance)
-    restore_paired_row(
-        p, &tile, cursor_fix(p, at_row(p, tile.point[OPERAND_X], OPERAND_X, tile.row), OPERAND_X));
+    restore_paired_row(p, &tile);
   print_ending(p, &tile);
+  close_block(p->code);
 }
 
 void print_tile(Printer *p, Tile tile, int64_t rows) {
@@ -170,8 +174,7 @@ void print_tile(Printer *p, Tile tile, int64_t rows) {
   print_sums(p, &summed);
   set_sums_aside(p, &summed, "waiting");
   close_block(p->code);
-  end_waiting_row(p, tile, open_rolled_loop(p, "r", index_constant(rows)));
-  close_block(p->code);
+  end_waiting_rows(p, tile, index_constant(rows));
 }
 
 // Tiles whose heights are the bits of the count. They share one ending, a loop over the rows.
@@ -200,7 +203,5 @@ void print_short_tiles(Printer *p, Tile tile, Index count, int64_t most) {
     line(p->code, "to += " I64 ";", height);
     close_block(p->code);
   }
-  open_block(p->code, "ROLLED for (ptrdiff_t r = 0; r < to - waiting; r++)");
-  end_waiting_row(p, tile, index_variable(ctx, symbol_new(ctx, "r"), (Bounds){0, most - 1}));
-  close_block(p->code);
+  end_waiting_rows(p, tile, define_index_as(p, "summed", "to - waiting", (Bounds){0, most}));
 }

@@ -45,7 +45,9 @@ void print_ending(Printer *p, const Tile *tile);
 
 // pairing.c
 void open_if_pairs(Printer *p, const Tile *tile);
-void restore_paired_row(Printer *p, const Tile *tile, Cursor x); // of a tile of one row
+const char *paired_seed(Printer *p, const Tile *tile, int64_t vector);
+void restore_paired_row(Printer *p, const Tile *tile);           // of a tile of one row
+void sum_refused_rows(Printer *p, const Tile *tile, Index rows); // of those that wait
 
 // assembly.c: the tiles of Cortex-M.
 int64_t assembly_terms(const Tile *tile); // that it takes of each run; 0 for most tiles

@@ -143,7 +143,8 @@ static bool analyse(Context *ctx, const Source *w, float *factors, float *scales
     factors[w->rows] = scales[2 * w->columns] = (float)(norm * norm);
     sum_excess(w, factors, columns);
     for (int64_t j = 0; j < w->columns; j++)
-      scales[w->columns + j] = (float)(columns[j].excess * inverse(scales[j]) * inverse(scales[j]));
+      scales[w->columns + j] =
+          (float)(-columns[j].excess * inverse(scales[j]) * inverse(scales[j]));
   }
   blob_free(ctx, columns);
   return suits;

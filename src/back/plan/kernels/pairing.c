@@ -69,10 +69,10 @@ static bool is_chosen(const Draft *contraction, double time, Choice **choice) {
 }
 
 // Returns the balanced rows, which lie an odd number of lines apart so as not to meet in the cache.
-static Access plan_balancing(Planner *planner, const Factors *factors, Stretches live, Choice *choice) {
- const int64_t rows = row_count(factors), depth = layout_count(&factors->depth);
-  const int64_t stride =
-      ((ceil_div(depth, CACHE_LINE_FLOATS) + 1) | 1) * CACHE_LINE_FLOATS;
+static Access plan_balancing(Planner *planner, const Factors *factors, Stretches live,
+                             Choice *choice) {
+  const int64_t rows = row_count(factors), depth = layout_count(&factors->depth);
+  const int64_t stride = ((ceil_div(depth, CACHE_LINE_FLOATS) + 1) | 1) * CACHE_LINE_FLOATS;
   Access y = new_tensor(planner, DT_F32, checked_mul(planner->ctx, rows, stride));
   y.layout = (Layout){0};
   layout_push(&y.layout, rows, stride);
@@ -99,13 +99,13 @@ static Access plan_balancing(Planner *planner, const Factors *factors, Stretches
   kernel->description = format(planner->ctx, "balance %s for Winograd's inner product",
                                shape_string(planner->ctx, &SHAPE(rows, depth)));
   choice_decides(&planner->options, choice, kernel);
-draft_finish(&draft);
- return y;
+  draft_finish(&draft);
+  return y;
 }
 
 Factors pair_terms(const Draft *contraction, const Factors *factors, Stretches live) {
-Planner *planner = contraction->planner;
-Choice *choice = NULL;
+  Planner *planner = contraction->planner;
+  Choice *choice = NULL;
   const PlanOptions *options = &planner->options;
   Factors paired = *factors;
   if (!planner->cpu->has_spare_adders || options->no_winograd || options->arena_limit ||
