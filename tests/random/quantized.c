@@ -52,7 +52,7 @@ static Value quantizable(Generator *g, Value x) {
   }
   case 4:
     return exact(ir_reduce(b, ONE_OF(g, Op, OP_ADD, OP_MIN, OP_MAX), x.node, AXIS(axis)));
-  case 5: // the mean of nothing is NaN, which has no code
+  case 5: // the mean of nothing is NaN, which no kernel makes
     return exact(ir_mean(b, never_empty_along(g, x.node, axis), AXIS(axis)));
   case 6:
     return exact(ir_softmax(b, x.node, last));

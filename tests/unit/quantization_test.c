@@ -124,6 +124,33 @@ static void ties_and_ends_follow_the_rounding(void **state) {
   }
 }
 
+static void nan_is_stored_as_the_zero_point(void **state) {
+  Test *t = *state;
+  const uint32_t nans[] = {0x7fc00000, 0xffc00000, 0x7fc00123, 0xffffffff};
+  const int8_t expected[] = {-7, -7, -7, -7};
+  for (int i = 0; i < 16; i++) {
+    begin_program(t, t->b->ctx);
+    Node *x = input(t, (Tensor){DT_F32, SHAPE(COUNT_OF(nans)), nans});
+    x = i & 4 ? ir_clamp(t->b, x, 4, 6) : x;
+    Node *scale = i & 8 ? input(t, drawn(t, DT_F32, SCALAR_SHAPE, 2, 2)) : real(t, 2);
+    Node *y = ir_quantize(t->b, x, scale, whole(t, -7), DT_I8, (Rounding)(i & 3));
+    assert_memory_equal(lowered(t, y, 0).data, expected, sizeof expected);
+  }
+}
+
+// Without a clamp, the tie at the top of a range round zero would wrap.
+static void the_ends_of_a_range_fit(void **state) {
+  Test *t = *state;
+  const float values[][3] = {{-127.5F, 0, 127.5F}, {-126.5F, 1, 128.5F}, {-3e38F, 0, 3e38F}};
+  for (int i = 0; i < 3; i++) {
+    begin_program(t, t->b->ctx);
+    Node *x = input(t, (Tensor){DT_F32, SHAPE(3, 3), values});
+    x = i == 2 ? absolute(t->b, x) : x;
+    Node *y = ir_quantized_by_range(t->b, x, AXIS(1), i ? RANGE_ASYMMETRIC : RANGE_SYMMETRIC);
+    lowered(t, y->operands[0], 1);
+  }
+}
+
 static void blocks_have_their_own_scales(void **state) {
   Test *t = *state;
   Node *x = input(t, (Tensor){DT_I8, SHAPE(2, 4), (int8_t[]){1, 2, 3, 4, 5, 6, 7, 8}});
@@ -311,6 +338,8 @@ static void elements_keep_their_scales_wherever_they_move(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(ties_and_ends_follow_the_rounding),
+      TEST(nan_is_stored_as_the_zero_point),
+      TEST(the_ends_of_a_range_fit),
       TEST(blocks_have_their_own_scales),
       TEST(a_channels_first_layer_with_a_float_bias_runs_in_integers),
       TEST(rows_quantised_at_run_time_are_multiplied_in_integers),

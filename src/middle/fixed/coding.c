@@ -19,8 +19,7 @@ Node *stored(Builder *b, Node *steps, Coding coding) {
   steps = with_coded(b, OP_MIN, steps, coding.high - coding.zero);
   if (!dtype_is_float(steps->dtype))
     return ir_convert(b, with_coded(b, OP_ADD, steps, coding.zero), coding.dtype);
-  // Floats near 1.5 * 2^23 are whole numbers, and their low bits are the distance from it.
-  steps = with_coded(b, OP_ADD, ir_convert(b, steps, DT_F32), 0x1.8p23 + coding.zero);
+  steps = with_coded(b, OP_ADD, ir_convert(b, steps, DT_F32), WHOLE_FLOATS + coding.zero);
   return ir_convert(b, ir_bitcast(b, steps, DT_I32), coding.dtype);
 }
 

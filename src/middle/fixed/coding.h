@@ -4,6 +4,7 @@
 
 #include "fixed/fixed_point.h"
 #include "ir/formula.h"
+#include "ir/quantize.h"
 
 // real = scale * (stored - zero). A result is clamped to the stored values from low to high.
 typedef struct {

@@ -337,6 +337,8 @@ static void evaluate_quantization(const Node *node, Values operands, void *resul
     const float zero = (float)zeros[block_of(&node->shape, &node->operands[2]->shape, i)];
     if (node->op == OP_DEQUANTIZE)
       ((float *)result)[i] = (x - zero) * scale;
+    else if (isnan(x / scale))
+      element_set_double(node->dtype, result, i, zero);
     else if (node->as.rounding == ROUNDING_AWAY || node->as.rounding == ROUNDING_FIXED)
       element_set_double(node->dtype, result, i, roundf(x / scale) + zero);
     else

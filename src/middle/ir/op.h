@@ -137,7 +137,7 @@ enum { VARIADIC = -1 };
   /* Integer x, float32 scales and int32 zero points give float32 (x - zero) * scale. The last two \
      have x's rank, and along each axis one element for each of some number of equal blocks. */ \
   X(DEQUANTIZE,     "dequantize",     STRUCTURED,  3, ON_INT) \
-  /* The way back: x / scale, made whole by .rounding, plus zero, and converted. */ \
+  /* The way back: x / scale, made whole by .rounding, plus zero, and converted. NaN gives zero. */ \
   X(QUANTIZE,       "quantize",       STRUCTURED,  3, ON_INT) \
   \
   /* Operands are the first values of the loop's variables. Region 0 maps them to a bool scalar, \
@@ -209,6 +209,9 @@ typedef enum {
   ROUNDING_EVEN,  // ties to even; sums of products are scaled in float32
   ROUNDING_AWAY,  // ties away from zero; sums of products are scaled in float64
   ROUNDING_FIXED, // ties away from zero; by the fixed-point steps of LiteRT's reference kernels
+  // As ANY, by a scale that fits x's own range, from a zero point that is constant only if x cannot
+  // round past the type's ends. Where x is NaN so is its scale, and any code will do.
+  ROUNDING_BY_RANGE,
 } Rounding;
 
 // Result axis i is the operand's axis from[i].

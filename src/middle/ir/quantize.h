@@ -14,6 +14,9 @@ Node *ir_dequantize(Builder *b, Node *x, Node *scale, Node *zero);
 // For a narrower range than the type's, clamp x first.
 Node *ir_quantize(Builder *b, Node *x, Node *scale, Node *zero, DType dtype, Rounding rounding);
 
+// Floats near this are whole numbers, and their low bits are the distance from it.
+#define WHOLE_FLOATS 0x1.8p23
+
 // int4 has no type of its own. It is int8 whose values allow it to be stored in half the room.
 bool are_int4(const int8_t *values, int64_t count);
 

@@ -70,5 +70,5 @@ Node *ir_quantized_by_range(Builder *b, Node *x, Axes axes, RangeKind kind) {
         node_is_all(range.low, 0) ? range.low : ir_unary(b, OP_ROUND, ir_div(b, range.low, scale));
     zero = minus(b, INT8_MIN, zero);
   }
-  return ir_dequantize(b, ir_quantize(b, x, scale, zero, DT_I8, ROUNDING_ANY), scale, zero);
+  return ir_dequantize(b, ir_quantize(b, x, scale, zero, DT_I8, ROUNDING_BY_RANGE), scale, zero);
 }

@@ -2,10 +2,13 @@
 // float form, and gives its stored result, or null if the form is not its own.
 #include "fixed/kernels.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "lower/layers.h"
 #include "passes/quantization/quantization.h"
+
+enum { MOST_SHORT_FACTOR = 16 }; // up to which shortened() costs a sixteenth of a step at most
 
 bool known_scalar(const Node *x, double *value) {
   x = node_splat(x);
@@ -105,6 +108,14 @@ static Node *magnitude(const Store *store, Node *y) {
   return stored_units(store, absolute(store->b, steps_of(store->b, x)), x.coding.scale);
 }
 
+// To so few digits that its product with a byte is exact, and so may be fused with a sum.
+static double shortened(double factor) {
+  enum { DIGITS = FLT_MANT_DIG - 8 };
+  int exponent;
+  const double fraction = frexp(factor, &exponent);
+  return ldexp(round(ldexp(fraction, DIGITS)), exponent - DIGITS);
+}
+
 static Node *sum(const Store *store, Node *y) {
   Builder *b = store->b;
   Coded x[2];
@@ -116,7 +127,8 @@ static Node *sum(const Store *store, Node *y) {
   double offset = 0; // the zero points come off as one constant
   for (int i = 0; i < 2; i++) {
     const double sign = i && y->op == OP_SUB ? -1 : 1;
-    const double factor = sign * x[i].coding.scale / store->out.scale;
+    const double ratio = sign * x[i].coding.scale / store->out.scale;
+    const double factor = dtype_size(x[i].x->dtype) == 1 && fabs(ratio) <= MOST_SHORT_FACTOR ? shortened(ratio) : ratio;
     terms[i] = with_coded(b, OP_MUL, ir_convert(b, x[i].x, DT_F32), factor);
     offset -= x[i].coding.zero * factor;
   }
@@ -285,6 +297,8 @@ Node *stored_result(Store store, Node *y) {
     result = KERNELS[i](&store, y);
   if (result)
     return result;
+  if (store.rounding == ROUNDING_ANY) // the others convert to integers, which does this
+    y = zero_for_nan(b, y);
   return stored_floats(&store, is_free ? with_coded(b, OP_MUL, y, 1 / store.out.scale)
                                        : with_coded(b, OP_DIV, y, store.out.scale));
 }

@@ -39,6 +39,8 @@ static bool absorbs_clamp(Store *store, const Node *y) {
   const float steps = (float)bound / out->scale;
   const bool goes_to_even = store->rounding == ROUNDING_EVEN;
   bound = out->zero + (goes_to_even ? rintf(steps) : roundf(steps));
+  if ((y->op == OP_MAX ? bound > out->zero : bound < out->zero) && may_be_nan(y))
+    return false;
   if (y->op == OP_MAX && bound <= out->high)
     out->low = fmax(out->low, bound);
   else if (y->op == OP_MIN && bound >= out->low)
@@ -65,24 +67,32 @@ static Node *stored_early(Store store, Node *y, int views, bool joins) {
   return looked_up ? looked_up : stored_result(store, y);
 }
 
+static Node *stored_by_range(Builder *b, Node *y, Node *scale, Node *zero, DType dtype) {
+  Node *origin = plus(b, ir_convert(b, zero, DT_F32), WHOLE_FLOATS);
+  y = by_blocks(b, OP_ADD, by_blocks(b, OP_MUL, y, over(b, 1, scale)), origin);
+  if (!zero->is_constant || scale->is_constant)
+    y = ir_clamp(b, y, WHOLE_FLOATS + dtype_lowest(dtype), WHOLE_FLOATS + dtype_highest(dtype));
+  return ir_convert(b, ir_bitcast(b, y, DT_I32), dtype);
+}
+
 static Node *lower_quantize(Rewriter *r, const Node *node) {
   Builder *b = r->b;
   Node *y = new_operand(r, node, 0), *scale = new_operand(r, node, 1);
   Node *zero = new_operand(r, node, 2);
-  Store store = {b, r->cpu, .rounding = node->as.rounding};
+  const bool is_by_range = node->as.rounding == ROUNDING_BY_RANGE;
+  Store store = {b, r->cpu, .rounding = is_by_range ? ROUNDING_ANY : node->as.rounding};
   const bool is_narrow = dtype_size(node->dtype) <= 2;
   if ((is_narrow || (store.rounding == ROUNDING_FIXED && y->op == OP_DEQUANTIZE)) &&
       find_coding(node->dtype, scale, zero, &store.out))
     return stored_early(store, y, MAX_VIEWS, true);
-  if (is_narrow && store.rounding == ROUNDING_ANY) {
-    y = by_blocks(b, OP_ADD, by_blocks(b, OP_MUL, y, over(b, 1, scale)), zero);
-    return stored(b, y, coding_new(node->dtype, 1, 0));
-  }
-  y = by_blocks(b, OP_DIV, y, scale);
+  if (is_by_range)
+    return stored_by_range(b, y, scale, zero, node->dtype);
+  y = zero_for_nan(b, by_blocks(b, OP_DIV, y, scale));
   // Infinities are kept out of rounded_away(), which would make NaN of them.
   y = ties_go_away(store.rounding) ? rounded_away(b, ir_clamp(b, y, -0x1p40, 0x1p40))
                                    : ir_unary(b, OP_ROUND, y);
-  return ir_convert(b, by_blocks(b, OP_ADD, y, zero), node->dtype);
+  y = by_blocks(b, OP_ADD, y, zero);
+  return is_narrow ? stored(b, y, coding_new(node->dtype, 1, 0)) : ir_convert(b, y, node->dtype);
 }
 
 static Node *find_kernels(Rewriter *r, const Node *node) {

@@ -34,6 +34,11 @@ Node *flipped(Builder *b, Node *x); // int8 as uint8, greater by 128; or the oth
 // the integers; null if it is not such a node, or its new operands are not quantised.
 Node *moved_while_quantized(Builder *b, const Node *node, Node *const *operands);
 
+// nan.c
+
+bool may_be_nan(const Node *y);
+Node *zero_for_nan(Builder *b, Node *y);
+
 // kernels.c
 
 bool known_scalar(const Node *x, double *value); // a CONST of one element, or a broadcast of one
