@@ -115,6 +115,16 @@ INLINE vi vi_dot_pairs(vi x, vi w, vi sum) {
   return sum;
 }
 
+/* Repeating the bytes needs no general register. */
+INLINE vi vi_repeat_short_quad(const void *p, int size) {
+  vi v;
+  if (size == 1)
+    __asm__("vpbroadcastb %1, %0" : "=" REGISTER(v) : "m"(*(const char *)p));
+  else
+    __asm__("vpbroadcastw %1, %0" : "=" REGISTER(v) : "m"(*(const u16_in_memory *)p));
+  return v;
+}
+
 INLINE vi vi_dot_mixed_quads(vi x, vi w, vi sum) {
   __asm__(DOT_BYTES " %2, %1, %0" : "+" REGISTER(sum) : REGISTER(x), REGISTER(w));
   return sum;

@@ -112,6 +112,33 @@ INLINE vf vf_dot_bf16_pairs(vi x, vi w, vf sum) {
   return sum;
 }
 
+/* In the two lowest quarters. */
+INLINE vi load_two_rows(const void *a, const void *b, int rows, int count) {
+  vi v = vi_load_bytes(a, count);
+  if (rows > 1 && count == 16)
+    __asm__("vinserti32x4 $1, %1, %t0, %t0" : "+v"(v) : "m"(*(const quad_in_memory *)b));
+  else if (rows > 1)
+    __asm__("vinserti32x4 $1, %x1, %t0, %t0" : "+v"(v) : "v"(vi_load_bytes(b, count)));
+  return v;
+}
+
+/* Each quarter gets its word of each row, and then transposes their bytes. */
+#define WORD_OF_ROW(i) i / 4 + i % 2 * 4 + i % 4 / 2 * 16
+#define BYTE_OF_WORDS(i) 0x0c080400 + i % 4 * 0x01010101
+
+INLINE vi vi_load_quads(const void *a, const void *b, const void *c, const void *d, int rows,
+                        int count) {
+  if (rows == 1)
+    return vi_load_u8(a, count);
+  vi v = load_two_rows(a, b, rows, count);
+  __asm__("vpermt2d %2, %1, %0\n\tvpshufb %3, %0, %0"
+          : "+&v"(v)
+          : "v"((vi){EACH_LANE(WORD_OF_ROW)}),
+            "v"(rows > 2 ? load_two_rows(c, d, rows - 2, count) : v),
+            "v"((vi){EACH_LANE(BYTE_OF_WORDS)}));
+  return v;
+}
+
 /* A permutation looks only at the low four bits of each lane. */
 INLINE vf vf_nibble(const void *p, int term) {
   vf values = {0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1};

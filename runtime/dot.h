@@ -16,6 +16,28 @@ INLINE vi vi_repeat_4_bytes(const void *p, int size) {
   return vi_splat((int32_t)load_up_to_8(p, size));
 }
 
+/* The last one or two terms of a run. Weights of zero meet whatever follows them. */
+INLINE vi vi_repeat_short_quad(const void *p, int size) { return vi_repeat_4_bytes(p, size); }
+
+/* Lane i is the quad a[i], b[i], c[i], d[i], for i < count. Past the first `rows` of those, it may
+ * hold anything. */
+INLINE vi vi_load_quads(const void *a, const void *b, const void *c, const void *d, int rows,
+                        int count) {
+  vi quads = vi_load_u8(a, count);
+  quads |= rows > 1 ? vi_shl(vi_load_u8(b, count), 8) : quads;
+  quads |= rows > 2 ? vi_shl(vi_load_u8(c, count), 16) : quads;
+  return rows > 3 ? quads | vi_shl(vi_load_u8(d, count), 24) : quads;
+}
+
+INLINE vi vi_spread_byte(vi v) { return vi_mul(v & 0xff, vi_splat(0x01010101)); }
+
+/* In every lane, a mask of those bytes. */
+INLINE vi vi_bytes_between(ptrdiff_t first, ptrdiff_t end) {
+  const uint64_t from = ~0ull << 8 * (first < 0 ? 0 : (first > 4 ? 4 : first));
+  const uint32_t mask = (uint32_t)(from & ~(~0ull << 8 * (end < 0 ? 0 : (end > 4 ? 4 : end))));
+  return vi_splat((int32_t)mask);
+}
+
 /* Bytes as their values plus or minus 128, in the other signedness. */
 INLINE vi vi_load_flipped(const void *p, int count) {
   return (count == 4 * LANES ? vi_load(p) : vi_load_bytes(p, count)) ^ (int32_t)0x80808080;

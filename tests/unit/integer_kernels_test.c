@@ -12,7 +12,7 @@
 #include "passes/passes.h"
 #include "toolchain/build.h"
 
-enum { CASES = 20, FLOAT_CASES = 4, PACKED_CASES = 12 };
+enum { CASES = 20, FLOAT_CASES = 4, PACKED_CASES = 12, USUAL_CASES = 9 };
 
 // Extremes are common, since they are what saturates or overflows.
 static Node *random_constant(Fixture *f, DType dtype, Shape shape, int64_t low, int64_t high) {
@@ -63,6 +63,23 @@ static Node *random_sums(Fixture *f, int index) {
   Shape filter =
       SHAPE(pick(f, 1, 3), width, channels, is_depthwise ? outputs : outputs * window.groups);
   return ir_conv(f->b, x, random_constant(f, w_dtype, filter, ~most, most), window, DT_I32);
+}
+
+// Windows as networks have them, whose padding some kernels skip and others replace.
+static Node *random_usual_sums(Fixture *f, int index) {
+  const DType x_dtype = index % 2 ? DT_I8 : DT_U8;
+  const bool is_depthwise = index < 6;
+  const int64_t rows = (int[]){3, 5, 7, 2}[index / 2 % 4], columns = index == 4 ? 9 : pick(f, 2, 3);
+  const int64_t outputs = pick(f, 17, 36), channels = is_depthwise ? 1 : pick(f, 1, 6);
+  Window window = {.stride = {pick(f, 1, 2), pick(f, 1, 2)},
+                   .dilation = {index == 8 ? 2 : 1, 1},
+                   .before = {rows / 2, columns / 2},
+                   .after = {rows - 1, pick(f, 0, 1)},
+                   .groups = is_depthwise ? outputs : 1,
+                   .pad_value = is_depthwise && index % 3 ? 99 : 0};
+  Node *x = quantized_input(f, x_dtype, SHAPE(2, pick(f, 3, 6), 12, channels * window.groups));
+  Node *filter = random_constant(f, DT_I8, SHAPE(rows, columns, channels, outputs), -128, 127);
+  return ir_conv(f->b, x, filter, window, DT_I32);
 }
 
 // Narrow weights of a float model are converted as they are loaded. Small whole numbers keep the
@@ -131,7 +148,13 @@ static Node *random_epilogue(Fixture *f, Node *sums) {
   case 1:
     y = ir_with(b, OP_MUL, ir_convert(b, y, DT_F32), 0x1p-9);
     y = ir_with(b, OP_MIN, ir_with(b, OP_MAX, y, -128), 127);
-    return ir_convert(b, ir_bitcast(b, ir_with(b, OP_ADD, y, 0x1.8p23), DT_I32), DT_I8);
+    y = ir_convert(b, ir_bitcast(b, ir_with(b, OP_ADD, y, WHOLE_FLOATS), DT_I32), DT_I8);
+    if (columns.dims[0] % 2)
+      return y;
+    // As a residual reads it. The longer factor gives other bits if its product is fused.
+    y = ir_with(b, OP_MUL, ir_convert(b, y, DT_F32),
+                columns.dims[0] % 4 ? 0x1.3456p0 : 0x1.345678p0);
+    return ir_bitcast(b, ir_with(b, OP_ADD, y, -7.3), DT_I32);
   default:
     y = ir_binary(b, OP_FIXED_MUL, y, random_constant(f, DT_I32, columns, 1 << 30, INT32_MAX));
     y = ir_binary(b, OP_ROUNDING_SHR, y, random_constant(f, DT_I32, columns, 0, 9));
@@ -143,10 +166,14 @@ static Program *random_program(Fixture *f, const Target *target) {
   Program *program = f->b->program;
   const char *seed = getenv("INGOT_SEED");
   f->seed = seed ? hash_bytes(seed, strlen(seed), 0) : 0;
-  for (int i = 0; i < CASES + PACKED_CASES; i++) {
-    Node *y = i < FLOAT_CASES ? random_float_sums(f, i % 2 ? DT_I8 : DT_F16, i / 2)
-              : i >= CASES    ? random_epilogue(f, random_packed_sums(f, i - CASES))
-                              : random_epilogue(f, random_sums(f, i));
+  const Cpu *cpu = LAST(target->cpus);
+  const bool has_quads = cpu->dot >= DOT_QUADS && !cpu->is_microcontroller;
+  for (int i = 0; i < CASES + PACKED_CASES + has_quads * USUAL_CASES; i++) {
+    const int usual = i - CASES - PACKED_CASES;
+    Node *y = usual >= 0        ? random_usual_sums(f, usual)
+              : i < FLOAT_CASES ? random_float_sums(f, i % 2 ? DT_I8 : DT_F16, i / 2)
+              : i >= CASES      ? random_epilogue(f, random_packed_sums(f, i - CASES))
+                                : random_epilogue(f, random_sums(f, i));
     PUSH(f->ctx, &program->outputs,
          (Port){format(f->ctx, "y%d", i), NULL, y->dtype, .shape = y->shape});
     PUSH(f->ctx, &program->body->results, y);

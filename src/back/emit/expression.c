@@ -128,6 +128,13 @@ static const char *spell_term(Printer *p, const Term *term, Site site, const cha
   if (term->kind == TERM_ELU)
     return format(p->ctx, p->lanes > 1 ? "vf_elu(%s)" : "vf_lane0(vf_elu(vf_splat(%s)))",
                   name_term(p, term->arguments[0], site, names));
+  if (term->kind == TERM_MULTIPLY_ADD) {
+    const char *a = name_term(p, term->arguments[0], site, names);
+    const char *b = name_term(p, term->arguments[1], site, names);
+    const char *c = name_term(p, term->arguments[2], site, names);
+    return p->lanes > 1 ? format(p->ctx, "vf_fma(%s, %s, %s)", a, b, c)
+                        : multiply_add(p, DT_F32, a, b, c);
+  }
   Operation operation = {.op = term->op, .as = term->as, .dtype = term->dtype};
   for (int i = 0; i < op_info(term->op)->operands; i++) {
     const Term *argument = term->arguments[i];

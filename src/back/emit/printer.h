@@ -151,9 +151,17 @@ void print_rewind(Printer *p);
 void print_plain(Printer *p);
 void print_suppress(Printer *p, const Node *node); // one of the plain kernels
 
+// kernels/slide.c
+typedef struct {
+  int64_t taps, stride, dilation, before;
+} Reach; // of a window along one axis
+// The taps for one output that fall inside an input of that extent.
+Interval taps_inside(Printer *p, const char *name, Index output, Index extent, Reach reach);
+
 // kernels/product.c: the innermost step of a contraction.
 // Converts `terms` of each row of x into a local array. Returns the rows there.
 Cursor *product_stage(Printer *p, const Cursor *x, int64_t rows, int64_t terms);
+const char *product_name(ProductForm form);                             // of its primitive
 const char *product_type(const Printer *p);                             // of what the next two give
 const char *product_load_x(Printer *p, const Cursor *x, int64_t terms); // of product_rows() rows
 const char *product_load_w(Printer *p, Cursor w, int64_t columns, int part);

@@ -355,28 +355,6 @@ double expression_cycles(const Draft *draft) {
   return cycles;
 }
 
-static bool applies(const Term *term, Op op, const Term *first) {
-  return term->kind == TERM_OPERATION && term->op == op && term->arguments[0] == first;
-}
-
-static bool is_elu(const Term *term) {
-  if (term->op != OP_SELECT || term->dtype != DT_F32)
-    return false;
-  const Term *condition = term->arguments[0], *x = term->arguments[2];
-  return applies(term->arguments[1], OP_EXPM1, x) && applies(condition, OP_LT, x) &&
-         condition->arguments[1]->kind == TERM_CONSTANT &&
-         element_as_double(DT_F32, condition->arguments[1]->constant, 0) == 0;
-}
-
-// Replaces the formulas that have a cheaper form of their own.
-static void find_idioms(Terms operations) {
-  for (int i = 0; i < operations.count; i++) {
-    Term *term = operations.items[i];
-    if (is_elu(term))
-      *term = (Term){TERM_ELU, term->dtype, term->id, .arguments = {term->arguments[2]}};
-  }
-}
-
 void draft_finish(Draft *draft) {
   Kernel *kernel = draft->kernel;
   double points = (double)kernel_points(kernel, 0, kernel->rank);
@@ -391,8 +369,9 @@ void draft_finish(Draft *draft) {
     text_printf(&description, "%s %s", i || kernel->seed ? "," : ";",
                 op_info(operations.items[i]->op)->name);
   kernel->description = text_string(&description);
-  find_idioms(operations);
   name_operands(draft->planner->ctx, kernel);
+  for (int i = operations.count - 1; i >= 0; i--)
+    replace_idiom(draft, operations.items[i]);
   add_kernel(draft->planner, kernel);
   map_clear(draft->planner->ctx, &draft->terms);
   draft->planner->spare_layouts = draft->layouts;

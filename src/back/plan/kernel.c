@@ -211,6 +211,20 @@ Mode contraction_run(const Contraction *contraction) {
   return contraction->depth.modes[contraction->depth.count - 1];
 }
 
+double contraction_share(const Contraction *contraction, int run) {
+  const ZeroRows *rows = &contraction->zero_rows;
+  if (!rows->height || rows->axis >= run)
+    return 1;
+  const int64_t taps = contraction->depth.modes[0].extent;
+  int64_t visited = 0;
+  for (int64_t tap = 0; tap < taps; tap++) {
+    const int64_t lead = rows->before - tap * rows->dilation;
+    const int64_t end = min64(ceil_div(max64(lead + rows->height, 0), rows->stride), rows->outputs);
+    visited += max64(end - ceil_div(max64(lead, 0), rows->stride), 0);
+  }
+  return (double)visited / (double)(taps * rows->outputs);
+}
+
 int64_t contraction_steps(const Contraction *contraction) {
   int64_t run = contraction_run(contraction).extent;
   return layout_count(&contraction->depth) / run * ceil_div(run, contraction->product.depth);

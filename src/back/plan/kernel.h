@@ -60,6 +60,7 @@ typedef enum {
   TERM_FOLDED,
   TERM_OPERATION,
   TERM_ELU, // x < 0 ? expm1(x) : x of its argument, which needs only the cheaper half of expm1
+  TERM_MULTIPLY_ADD, // of its three arguments, whose product is exact
 } TermKind;
 
 typedef struct Term Term;
@@ -100,12 +101,22 @@ typedef struct {
   bool padded;             // rows end on a whole vector
 } Panels;
 
+// Rows of a convolution's input that are padding, and add nothing to a sum. A tile that lies in one
+// row of the output can leave them out of the outermost mode of its depth.
+typedef struct {
+  int64_t before, height; // of the padding above the input, and of the input; both 0 if unknown
+  int64_t stride, dilation;
+  int64_t outputs; // rows
+  int axis;        // of the kernel, which counts those
+} ZeroRows;
+
 // The space is [batch..., rows..., columns], and a unit is one register tile's rows.
 typedef struct {
   Product product;
   Layout depth;   // where x's terms are, from each point
   Dim live_depth; // of its outermost mode, which is its only one if this varies
   Panels panels;
+  ZeroRows zero_rows;
   int vectors; // of columns in a register tile
   int unroll;  // steps in one turn of the innermost loop
   int ways;    // sets of sums that those steps take in turn, so that a small tile need not wait
@@ -128,6 +139,7 @@ typedef struct {
   Window window;
   Op combine; // ADD with weights, else the pool's
   bool weighted;
+  ProductForm form;  // if not plain, up to four taps of a column are one lane of its instruction
   int padding;       // an operand that holds the pad value, where that can be replaced; else 0
   DType sum_dtype;   // float32 for integers whose sums it holds exactly, else the fold's
   Dim height, width; // of x
@@ -285,7 +297,9 @@ bool kernel_is_linear(const Kernel *kernel, const Operand *operand, int from, in
 Span kernel_footprint(const Kernel *kernel, const Operand *operand, int64_t unit);
 void operand_reach(Operand *operand, const Layout *around); // widens it by those offsets
 Mode contraction_run(const Contraction *contraction);       // the innermost mode of its depth
-int64_t contraction_steps(const Contraction *contraction);  // of Product.depth terms each
+// The share of the terms that tiles visit, if their rows come from the axes from `run` on.
+double contraction_share(const Contraction *contraction, int run);
+int64_t contraction_steps(const Contraction *contraction); // of Product.depth terms each
 int contraction_ways(const Kernel *kernel,
                      int64_t rows); // for a tile that is shorter than the rest
 double kernel_operand_bytes(const Kernel *kernel, const Operand *operand); // read or written

@@ -128,6 +128,8 @@ void draft_seed(Draft *draft, int from, int to);
 // If all that the expression does with the fold is convert it to `dtype`, has the kernel give that.
 void draft_fold_as(Draft *draft, DType dtype);
 void draft_finish(Draft *draft);
+// idioms.c. Gives an operation a cheaper form, if it has one. Its users must have had their turn.
+void replace_idiom(Draft *draft, Term *term);
 void insert_axis(Kernel *kernel, int axis); // of extent 1
 void move_axis(Kernel *kernel, int from, int to);
 double expression_cycles(const Draft *draft); // for one vector
@@ -193,7 +195,8 @@ typedef struct {
 typedef struct {
   Access x, w; // over the result's index; x stands still along columns, w along rows and columns
   Layout depth;
-  Dim live_depth; // if it varies
+  Dim live_depth;     // if it varies
+  ZeroRows zero_rows; // but for its axis
   int64_t columns;
   int64_t w_row_stride, w_column_stride;
   Buffer *scales;         // if w has them for each block of its rows: [block, column]

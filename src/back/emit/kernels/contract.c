@@ -81,6 +81,16 @@ static void print_either_height(Printer *p, Tile tile, Index index) {
   close_block(p->code);
 }
 
+static Interval rows_inside(Printer *p, const Contraction *plan, Index unit) {
+  const Units *units = &p->kernel->units;
+  const ZeroRows *rows = &plan->zero_rows;
+  const Index output =
+      index_digit(p->ctx, unit, p->kernel->extents, units->outer, units->run, rows->axis);
+  return taps_inside(
+      p, "row", output, index_constant(rows->height),
+      (Reach){plan->depth.modes[0].extent, rows->stride, rows->dilation, rows->before});
+}
+
 static void print_tiles(Printer *p, Tile tile, const Pieces *piece, Interval range) {
   Context *ctx = p->ctx;
   const Kernel *kernel = p->kernel;
@@ -95,6 +105,8 @@ static void print_tiles(Printer *p, Tile tile, const Pieces *piece, Interval ran
     tile.point =
         point_move(p, tile.point, axis,
                    index_digit(ctx, above, kernel->extents, units->outer, units->run, axis));
+  if (contraction_share(tile.plan, units->run) < 1)
+    tile.depth_block = rows_inside(p, tile.plan, above);
   find_panel(p, &tile, piece);
   const Index index = index_remainder(ctx, unit, units->tiles.count), rows = live_rows(p);
   if (index_is_constant(rows))

@@ -13,6 +13,8 @@ static const char *const dot_names[] = {
     [PRODUCT_FLOAT16_PAIRS] = "vf_dot_f16_pairs",
 };
 
+const char *product_name(ProductForm form) { return dot_names[form]; }
+
 static const Product *product_of(const Printer *p) { return &p->kernel->as.contraction.product; }
 
 const char *product_type(const Printer *p) {
@@ -57,6 +59,8 @@ const char *product_load_x(Printer *p, const Cursor *x, int64_t terms) {
   if (product->form == PRODUCT_MATRICES)
     return format(p->ctx, "vi_two_rows(%s, %s, " I64 ")", address(p, x[0]), address(p, x[1]),
                   count);
+  if (product->form == PRODUCT_MIXED_QUADS && count < 3)
+    return format(p->ctx, "vi_repeat_short_quad(%s, " I64 ")", address(p, *x), count);
   return format(p->ctx, "%s(%s, " I64 ")",
                 product->form == PRODUCT_BYTE_PAIRS ? "vi_repeat_2_bytes" : "vi_repeat_4_bytes",
                 address(p, *x), count * dtype_size(product->staged_dtype));

@@ -1,13 +1,26 @@
 // Depthwise convolutions and pools, a row of the output at a time. The window's rows are a loop
 // that skips the padding. Its columns are written out for a block of neighbouring pixels, so that
 // each input is loaded once for all the pixels that use it, and taps in the padding vanish,
-// unless the padding is a quantised zero.
+// unless the padding is a quantised zero. With a dot instruction for bytes, up to four rows are
+// taken at once, as quads.
 #include "emit/printer.h"
 
 #include "base/integer.h"
 
+enum { QUAD = 4 };
+
+// Rows of the window that are taken at once. One in the padding is read from the nearest inside the
+// input, and its weights are masked.
+typedef struct {
+  int64_t count;
+  Index offsets[QUAD]; // in x, from the window's first row inside the input
+  const char *mask;
+} Quad;
+
 typedef struct {
   const Sliding *plan;
+  const Quad *quads,
+      *quad;              // all, up to an empty one, and the one in hand; null if the form is plain
   const Cursor *point;    // at the first pixel and channel
   Interval rows, columns; // the taps that the loops over the window visit
   int64_t pixels, channels;
@@ -25,22 +38,39 @@ static const char *load_as_sum(Printer *p, const Block *block, int index, Cursor
                  block->channels);
 }
 
+static const char *load_quad(Printer *p, const Block *block, int index, Cursor cursor) {
+  const Quad *quad = block->quad;
+  if (index == OPERAND_W)
+    return format(p->ctx, "%s & %s", load_as_sum(p, block, index, cursor), quad->mask);
+  Text rows = text_new(p->ctx);
+  for (int64_t i = 0; i < QUAD; i++)
+    text_printf(&rows, "%s, ",
+                i < quad->count ? address(p, cursor_move(p, cursor, quad->offsets[i], 1)) : "0");
+  return format(p->ctx, "vi_load_quads(%s" I64 ", " I64 ")", text_string(&rows), quad->count,
+                block->channels);
+}
+
 static const char *load_tap(Printer *p, const Block *block, int index, Cursor cursor) {
   return define_as(p, index == OPERAND_X ? "x" : "w", block->plan->sum_dtype,
-                   load_as_sum(p, block, index, cursor));
+                   (block->quad ? load_quad : load_as_sum)(p, block, index, cursor));
 }
 
 static bool pads_with_zeros(const Sliding *plan) {
   return !plan->padding && !plan->window.pad_value;
 }
 
-static const char *pad_value(Printer *p, const Block *block) {
+static const char *pad_element(Printer *p, const Block *block) {
   const int padding = block->plan->padding;
   if (padding)
     return define(p, block->plan->sum_dtype, load_as_sum(p, block, padding, p->start[padding]));
   uint64_t value = 0;
   element_set_int(block->plan->sum_dtype, &value, 0, block->plan->window.pad_value);
   return define(p, block->plan->sum_dtype, literal(p, block->plan->sum_dtype, &value));
+}
+
+static const char *pad_value(Printer *p, const Block *block) {
+  const char *pad = pad_element(p, block);
+  return block->quad ? define(p, DT_I32, format(p->ctx, "vi_spread_byte(%s)", pad)) : pad;
 }
 
 // The least or the greatest of floats skips NaN, and so is never NaN itself.
@@ -55,29 +85,33 @@ static const char *pooled(Printer *p, Op combine, DType dtype, const char *sum, 
 static void fold_tap(Printer *p, const Block *block, int64_t pixel, const char *x, const char *w) {
   const char *sum = format(p->ctx, "s" I64, pixel);
   DType dtype = block->plan->sum_dtype;
-  if (w && dtype == DT_I32 && p->lanes == p->code->cpu->lanes)
+  if (block->quad)
+    line(p->code, "%s = %s(%s, %s, %s);", sum, product_name(block->plan->form), x, w, sum);
+  else if (w && dtype == DT_I32 && p->lanes == p->code->cpu->lanes)
     line(p->code, "%s = vi_accumulate(%s, %s, %s);", sum, sum, x, w);
   else
     line(p->code, "%s = %s;", sum,
          w ? multiply_add(p, dtype, x, w, sum) : pooled(p, block->plan->combine, dtype, sum, x));
 }
 
-// The taps along an axis that fall inside the input, for the output at `index`.
-static Interval find_taps(Printer *p, int axis, Index index) {
+Interval taps_inside(Printer *p, const char *name, Index output, Index extent, Reach reach) {
   Context *ctx = p->ctx;
-  const Sliding *plan = &p->kernel->as.sliding;
-  const Window *window = &plan->window;
-  const char *name = axis == 0 ? "row" : "column";
-  const int64_t dilation = window->dilation[axis];
-  const Index extent = size_index(p, axis == 0 ? plan->height : plan->width);
   // From the window's corner to the input's start, and enough more that quotients round up.
-  Index lead = index_move(ctx, index_constant(window->before[axis] + dilation - 1), index,
-                          -window->stride[axis]);
-  Index first = index_max(ctx, index_quotient(ctx, lead, dilation), index_constant(0));
-  Index end = index_min(ctx, index_quotient(ctx, index_add(ctx, lead, extent), dilation),
-                        index_constant(window->size[axis]));
+  Index lead =
+      index_move(ctx, index_constant(reach.before + reach.dilation - 1), output, -reach.stride);
+  Index first = index_max(ctx, index_quotient(ctx, lead, reach.dilation), index_constant(0));
+  Index end = index_min(ctx, index_quotient(ctx, index_add(ctx, lead, extent), reach.dilation),
+                        index_constant(reach.taps));
   first = define_index(p, format(ctx, "first_%s", name), first);
   return (Interval){first, define_index(p, format(ctx, "end_%s", name), end)};
+}
+
+static Interval find_taps(Printer *p, int axis, Index index) {
+  const Sliding *plan = &p->kernel->as.sliding;
+  const Window *w = &plan->window;
+  return taps_inside(p, axis == 0 ? "row" : "column", index,
+                     size_index(p, axis == 0 ? plan->height : plan->width),
+                     (Reach){w->size[axis], w->stride[axis], w->dilation[axis], w->before[axis]});
 }
 
 static bool is_padding(const Block *block, int64_t column) {
@@ -153,6 +187,31 @@ static void add_if_less(Text *condition, Index a, Index b) {
                 index_text(ctx, b));
 }
 
+static Cursor weights_of_quad(const Block *block) {
+  const Sliding *plan = block->plan;
+  return cursor_plus(block->point[OPERAND_W],
+                     (block->quad - block->quads) * plan->window.size[1] * plan->tap_stride);
+}
+
+// The masked rows of the columns that are visited, and all of the others.
+static void print_skipped_quads(Printer *p, Block block) {
+  Context *ctx = p->ctx;
+  const Index kx = open_rolled_loop(p, "kx", index_constant(block.plan->window.size[1]));
+  Text outside = text_new(ctx);
+  add_if_less(&outside, kx, block.columns.first);
+  add_if_less(&outside, block.columns.end, index_plus(kx, 1));
+  for (block.quad = block.quads; block.quad->count; block.quad++) {
+    const Cursor w = cursor_move(p, weights_of_quad(&block), kx, block.plan->tap_stride);
+    const char *mask = outside.size ? format(ctx, "(%s ? vi_splat(-1) : ~%s)",
+                                             text_string(&outside), block.quad->mask)
+                                    : format(ctx, "~%s", block.quad->mask);
+    const char *input = pad_value(p, &block);
+    fold_tap(p, &block, 0, input,
+             format(ctx, "%s & %s", load_as_sum(p, &block, OPERAND_W, w), mask));
+  }
+  close_block(p->code);
+}
+
 // Adds to s0 the taps that the loops over the window will skip.
 static void print_skipped_taps(Printer *p, const Block *block) {
   const Sliding *plan = block->plan;
@@ -165,6 +224,11 @@ static void print_skipped_taps(Printer *p, const Block *block) {
   if (!any.size)
     return;
   open_block(p->code, "if (%s)", text_string(&any));
+  if (block->quads) {
+    print_skipped_quads(p, *block);
+    close_block(p->code);
+    return;
+  }
   Cursor w = block->point[OPERAND_W];
   for (int axis = 0; axis < 2; axis++) {
     Index tap = open_rolled_loop(p, axis ? "kx" : "ky", index_constant(size[axis]));
@@ -223,21 +287,32 @@ static void print_epilogue(Printer *p, const Block *block) {
   close_block(p->code);
 }
 
-static void print_channels(Printer *p, Block block) {
+static void print_rows(Printer *p, Block block) {
   const Sliding *plan = block.plan;
   const Window *window = &plan->window;
+  void (*print_taps)(Printer *, const Block *, Cursor, Cursor) =
+      block.is_rolled ? print_rolled_taps : print_unrolled_taps;
+  const Cursor x = cursor_plus(block.point[OPERAND_X], -window->before[0] * plan->row_stride -
+                                                           window->before[1] * plan->column_stride);
+  if (block.quads) {
+    for (block.quad = block.quads; block.quad->count; block.quad++)
+      print_taps(p, &block, cursor_move(p, x, block.rows.first, plan->row_stride),
+                 weights_of_quad(&block));
+    return;
+  }
+  const Index ky = open_loop_over(p, "ky", block.rows, 1, STAY_ROLLED);
+  print_taps(p, &block, cursor_move(p, x, ky, window->dilation[0] * plan->row_stride),
+             plan->weighted
+                 ? cursor_move(p, block.point[OPERAND_W], ky, window->size[1] * plan->tap_stride)
+                 : (Cursor){0});
+  close_block(p->code);
+}
+
+static void print_channels(Printer *p, Block block) {
   block.point = point_fix(p, point_fix(p, block.point, OPERAND_Y, OPERAND_X),
                           kernel_first_pointwise(p->kernel), p->kernel->operands.count);
   print_seeds(p, &block);
-  Index ky = open_loop_over(p, "ky", block.rows, 1, STAY_ROLLED);
-  Cursor x = cursor_move(p, block.point[OPERAND_X], ky, window->dilation[0] * plan->row_stride);
-  x = cursor_plus(x,
-                  -window->before[0] * plan->row_stride - window->before[1] * plan->column_stride);
-  Cursor w = {0};
-  if (plan->weighted)
-    w = cursor_move(p, block.point[OPERAND_W], ky, window->size[1] * plan->tap_stride);
-  (block.is_rolled ? print_rolled_taps : print_unrolled_taps)(p, &block, x, w);
-  close_block(p->code);
+  print_rows(p, block);
   print_epilogue(p, &block);
 }
 
@@ -333,10 +408,35 @@ static void print_live_blocks(Printer *p, Block block) {
   close_block(p->code);
 }
 
+static const Quad *find_quads(Printer *p, Interval rows) {
+  Context *ctx = p->ctx;
+  const Sliding *plan = &p->kernel->as.sliding;
+  const int64_t size = plan->window.size[0];
+  Quad *quads = NEW_ARRAY(ctx, Quad, ceil_div(size, QUAD) + 1);
+  for (int64_t row = 0; row < size; row++) {
+    Quad *quad = &quads[row / QUAD];
+    const Index inside = index_min(ctx, index_constant(row), index_plus(rows.end, -1));
+    const Index down = index_max(ctx, index_subtract(ctx, inside, rows.first), index_constant(0));
+    quad->offsets[quad->count++] = row ? define_index(p, format(ctx, "tap_row" I64, row),
+                                                      index_times(ctx, down, plan->row_stride))
+                                       : index_constant(0);
+    if (quad->count < QUAD && row < size - 1)
+      continue;
+    const int64_t first = row + 1 - quad->count;
+    quad->mask = define_as(p, "inside", DT_I32,
+                           format(ctx, "vi_bytes_between(%s, %s)",
+                                  index_expression(ctx, index_plus(rows.first, -first)),
+                                  index_expression(ctx, index_plus(rows.end, -first))));
+  }
+  return quads;
+}
+
 void print_sliding(Printer *p) {
   Block block = {.plan = &p->kernel->as.sliding, .pixels = 1};
   Nest rows = open_units(p, AXIS_COLUMN);
   block.rows = find_taps(p, 0, rows.index[AXIS_ROW]);
+  if (block.plan->form != PRODUCT_PLAIN)
+    block.quads = find_quads(p, block.rows);
   block.point = rows.point;
   block.columns.end = index_constant(block.plan->window.size[1]);
   if (block.plan->pixels && !block.plan->width.extent)

@@ -13,7 +13,7 @@ typedef struct {
   int64_t rows, columns, vectors;
   Cursor w; // then the pointer that walks the panel
   int64_t w_row_stride;
-  Interval depth_block; // of the outermost mode, if that is cut into blocks
+  Interval depth_block; // of the outermost mode, if that is cut into blocks or has rows to skip
   Index block_terms;    // of each such block
   Index place;          // among the tiles that share this panel
   Cursor *x;            // for each row

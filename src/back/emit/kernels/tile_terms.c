@@ -174,7 +174,8 @@ static void print_steps(Printer *p, const Tile *tile, Index first, int64_t count
 }
 
 static Index open_depth_loop(Printer *p, const Tile *tile, int mode, Index end, int64_t step) {
-  bool blocked = mode == 0 && tile->plan->depth_block;
+  bool blocked = mode == 0 && (tile->plan->depth_block ||
+                               contraction_share(tile->plan, p->kernel->units.run) < 1);
   return open_loop_over(p, format(p->ctx, "k%d", mode),
                         blocked ? tile->depth_block : (Interval){.end = end}, step, STAY_ROLLED);
 }

@@ -97,6 +97,18 @@ static void add_balance(Draft *draft, const Balance *balance) {
   kernel->operands.items[OPERAND_X].above += 2;
 }
 
+// They count only if the loops have kept the window's rows, and the output's, as they were.
+static void find_zero_rows(Kernel *kernel, ZeroRows rows) {
+  Contraction *contraction = &kernel->as.contraction;
+  if (!rows.height || contraction->product.x_offset || contraction->product.depth == 1)
+    return;
+  const int64_t step = contraction->depth.modes[0].stride / rows.dilation * rows.stride;
+  for (rows.axis = 0; rows.axis < kernel->rank - 2; rows.axis++)
+    if (kernel->extents[rows.axis] == rows.outputs &&
+        kernel->operands.items[OPERAND_X].strides[rows.axis] == step)
+      contraction->zero_rows = rows;
+}
+
 void plan_contraction(Draft *draft, const Group *group, Access y, const Factors *factors) {
   if (group && group->anchor->dtype == DT_F32 && !node_meets_sizes(group->anchor) &&
       is_inner_product(draft->planner->cpu, factors)) {
@@ -135,6 +147,7 @@ void plan_contraction(Draft *draft, const Group *group, Access y, const Factors 
     contraction->scales = draft_operand(draft, "scales", (Access){.buffer = factors->scales});
   if (factors->balance)
     add_balance(draft, factors->balance);
+  find_zero_rows(kernel, factors->zero_rows);
   choose_tiles(draft, batch_axes);
   choose_blocks(draft, batch_axes);
   if (contraction->product.x_offset)

@@ -42,6 +42,20 @@ Access new_padded_input(Planner *planner, const Node *x, const Padding *padding)
   return whole;
 }
 
+// Only integers are sure to make nothing of a zero. A weights file may bring another zero point.
+static ZeroRows zero_rows_of(const Planner *planner, const Node *conv, const Layout *depth) {
+  const Window *window = conv->as.window;
+  if (conv->dtype != DT_I32 || conv->shape.rank != 4 || window->pad_value ||
+      window->before[0] + window->after[0] == 0 ||
+      window->before[0] >= window->size[0] * window->dilation[0] || conv->shape.dims[1] == 1 ||
+      depth->count < 2 || depth->modes[0].extent != window->size[0] || window->size[0] == 1 ||
+      node_meets_sizes(conv) || planner->program->has_weights_file ||
+      planner->cpu->is_microcontroller)
+    return (ZeroRows){0};
+  return (ZeroRows){window->before[0], conv->operands[0]->shape.dims[1], window->stride[0],
+                    window->dilation[0], .outputs = conv->shape.dims[1]};
+}
+
 static void plan_direct(Planner *planner, const Group *group, Access x, const Shape *shape) {
   Context *ctx = planner->ctx;
   const Node *conv = group->anchor, *filter = stored_weights(conv);
@@ -71,6 +85,7 @@ static void plan_direct(Planner *planner, const Group *group, Access x, const Sh
     shape_append(ctx, &taps, window->size[axis - 1]);
   }
   layout_push(&factors.depth, channels, x_strides[last]);
+  factors.zero_rows = zero_rows_of(planner, conv, &factors.depth);
   layout_push(&factors.x.layout, window->groups, channels * x_strides[last]);
   layout_push(&factors.x.layout, factors.columns, 0);
   layout_push(&factors.w.layout, node_count(conv) / outputs, 0);

@@ -19,7 +19,8 @@ static int choose_pixels(const Draft *draft) {
   const Sliding *sliding = &kernel->as.sliding;
   const Window *window = &sliding->window;
   int64_t width = kernel->extents[2];
-  int64_t room = draft->planner->cpu->registers - 2 - (sliding->weighted ? window->size[1] : 0);
+  const int spare = sliding->form == PRODUCT_PLAIN ? 2 : 5;
+  int64_t room = draft->planner->cpu->registers - spare - (sliding->weighted ? window->size[1] : 0);
   // Each block that touches an edge is written out, so there must be few.
   int64_t edges = (window->before[1] + window->after[1]) / window->stride[1];
   static const int64_t most[] = {MOST_PIXELS, MOST_PIXELS * 3 / 2, MOST_PIXELS / 2};
@@ -77,6 +78,71 @@ static double largest_magnitude(const Operand *operand) {
   return largest;
 }
 
+static bool every_window_meets_input(const Sliding *sliding) {
+  const Window *window = &sliding->window;
+  for (int axis = 0; axis < 2; axis++)
+    if (window->dilation[axis] > 1 ||
+        max64(window->before[axis], window->after[axis]) >= window->size[axis])
+      return false;
+  return true;
+}
+
+// With VNNI or sdot, gathering a column's bytes costs less than widening each, and one instruction
+// then takes them all. A row of the input stands in for those in the padding.
+static ProductForm choose_form(const Draft *draft) {
+  const Cpu *cpu = draft->planner->cpu;
+  const Kernel *kernel = draft->kernel;
+  const Sliding *sliding = &kernel->as.sliding;
+  const Operand *x = &kernel->operands.items[OPERAND_X], *w = x + 1;
+  const int64_t rows = sliding->window.size[0];
+  if (!sliding->weighted || kernel->fold_dtype != DT_I32 || kernel->lanes == 1 ||
+      cpu->is_microcontroller || w->dtype != DT_I8 || !w->buffer->data || x->strides[3] != 1 ||
+      rows == 1 || rows > WIDEST_UNROLLED || dim_low(sliding->height) <= 0 ||
+      !every_window_meets_input(sliding))
+    return PRODUCT_PLAIN;
+  if (cpu->dot == DOT_MIXED_QUADS && x->dtype == DT_U8)
+    return PRODUCT_MIXED_QUADS;
+  return cpu->dot == DOT_QUADS && x->dtype == DT_I8 ? PRODUCT_QUADS : PRODUCT_PLAIN;
+}
+
+// Where the taps are in the constant.
+typedef struct {
+  int64_t offset, tap_stride, channel_stride, rows, columns, channels;
+} Taps;
+
+// As [rows / 4, columns, channels, 4].
+static void fill_quads(Context *ctx, const Weight *weight, void *zeroed) {
+  (void)ctx;
+  const Derivation *derivation = weight->recipe;
+  const Taps *taps = derivation->recipe;
+  const int8_t *from = (const int8_t *)derivation->data + taps->offset;
+  for (int64_t tap = 0; tap < taps->rows * taps->columns; tap++) {
+    const int64_t row = tap / taps->columns, quad = row / 4 * taps->columns + tap % taps->columns;
+    for (int64_t c = 0; c < taps->channels; c++)
+      ((int8_t *)zeroed)[(quad * taps->channels + c) * 4 + row % 4] =
+          from[tap * taps->tap_stride + c * taps->channel_stride];
+  }
+}
+
+static void pack_quads(Draft *draft) {
+  Sliding *sliding = &draft->kernel->as.sliding;
+  Operand *w = &draft->kernel->operands.items[OPERAND_W];
+  const Taps taps = {w->offset,
+                     sliding->tap_stride,
+                     w->strides[3],
+                     sliding->window.size[0],
+                     sliding->window.size[1],
+                     draft->kernel->extents[3]};
+  const int64_t count = ceil_div(taps.rows, 4) * taps.columns * taps.channels;
+  const Weight weight = {
+      .dtype = DT_I32, .count = count, .description = "quads", .fill = fill_quads};
+  Buffer *packed = constant_access(draft->planner, DT_I32, count, NULL).buffer;
+  packed->weight =
+      derived_weight(draft->planner, weight, w->buffer, (Bytes){(const void *)&taps, sizeof taps});
+  *w = (Operand){w->name, packed, DT_I32, .strides[3] = 1, .below = count, .above = count};
+  sliding->tap_stride = taps.channels;
+}
+
 // Most vector units multiply floats several times as fast as 32-bit integers, and exactly up to
 // 2^24.
 static void choose_sum_dtype(Draft *draft) {
@@ -84,8 +150,9 @@ static void choose_sum_dtype(Draft *draft) {
   Sliding *sliding = &kernel->as.sliding;
   const Operand *operands = kernel->operands.items;
   sliding->sum_dtype = kernel->fold_dtype;
-  if (!sliding->weighted || kernel->fold_dtype != DT_I32 || kernel->lanes == 1 ||
-      draft->planner->cpu->is_microcontroller || draft->planner->cpu->isa == ISA_RVV)
+  if (!sliding->weighted || sliding->form != PRODUCT_PLAIN || kernel->fold_dtype != DT_I32 ||
+      kernel->lanes == 1 || draft->planner->cpu->is_microcontroller ||
+      draft->planner->cpu->isa == ISA_RVV)
     return;
   double taps = (double)sliding->window.size[0] * (double)sliding->window.size[1];
   double bound =
@@ -142,6 +209,9 @@ void plan_sliding(Planner *planner, const Group *group, Access x, const Shape *s
   if (group->scalar ||
       !lanes_compute(weighted ? OP_MUL : sliding->combine, node->dtype, node->dtype))
     kernel->lanes = 1;
+  sliding->form = choose_form(&draft);
+  if (sliding->form != PRODUCT_PLAIN)
+    pack_quads(&draft);
   choose_sum_dtype(&draft);
   kernel->description = format(ctx, "%s %s: %s to %s", name,
                                shape_string(ctx, &SHAPE(window.size[0], window.size[1])),

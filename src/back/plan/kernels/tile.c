@@ -245,7 +245,8 @@ void choose_tiles(const Draft *draft, int batch_axes) {
   kernel->cycles = INFINITY;
   for (int run = last - 1; run >= batch_axes && !kernel_varies(kernel, run + 1, last); run--) {
     const Problem problem = problem_of(draft, run);
-    double cycles = best_tile(&problem, NULL, NULL).cycles * (double)kernel_points(kernel, 0, run);
+    double cycles = best_tile(&problem, NULL, NULL).cycles * (double)kernel_points(kernel, 0, run) *
+                    contraction_share(contraction, run);
     if (cycles < kernel->cycles) {
       kernel->cycles = cycles;
       best_run = run;

@@ -128,7 +128,9 @@ static Node *sum(const Store *store, Node *y) {
   for (int i = 0; i < 2; i++) {
     const double sign = i && y->op == OP_SUB ? -1 : 1;
     const double ratio = sign * x[i].coding.scale / store->out.scale;
-    const double factor = dtype_size(x[i].x->dtype) == 1 && fabs(ratio) <= MOST_SHORT_FACTOR ? shortened(ratio) : ratio;
+    const double factor = dtype_size(x[i].x->dtype) == 1 && fabs(ratio) <= MOST_SHORT_FACTOR
+                              ? shortened(ratio)
+                              : ratio;
     terms[i] = with_coded(b, OP_MUL, ir_convert(b, x[i].x, DT_F32), factor);
     offset -= x[i].coding.zero * factor;
   }

@@ -34,6 +34,4 @@ static bool is_number(const Node *y, int *allowance) {
 
 bool may_be_nan(const Node *y) { return !is_number(y, &(int){MAX_NODES_SEEN}); }
 
-Node *zero_for_nan(Builder *b, Node *y) {
-  return may_be_nan(y) ? masked(b, equal(b, y, y), y) : y;
-}
+Node *zero_for_nan(Builder *b, Node *y) { return may_be_nan(y) ? masked(b, equal(b, y, y), y) : y; }
