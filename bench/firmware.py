@@ -7,7 +7,7 @@ import argparse
 import re
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,8 @@ ALIGNED = "-mno-unaligned-access"  # with it, the board traps any other
 class Measurement:
     instructions: int
     flash: int
-    ram: int  # the arena, the input and the output
+    ram: int  # with the input and the output at their places in it
+    apart: int  # with those in buffers of their own
     stack: int
     steps: int  # by which the output is off
 
@@ -53,10 +54,10 @@ def measure(ingot: Path, model: Path, cpu: str, flags: list[str], folder: Path) 
     target = ["--target", "arm-none-eabihf", "--cpu", cpu]
     execute(ingot, "compile", model, "-o", folder / "model", *target, *flags)
     header = (folder / "model.h").read_text()
-    offsets = re.findall(r"_OFFSET (\d+)", header)
-    places = (
-        "#define INPUT_OFFSET {}\n#define OUTPUT_OFFSET {}\n".format(*offsets) if offsets else ""
+    arena, ram, *offsets = map(
+        int, re.findall(r"_(?:ARENA_BYTES|BYTES_WITH_IO|OFFSET) (\d+)", header)
     )
+    places = "#define INPUT_OFFSET {}\n#define OUTPUT_OFFSET {}\n".format(*offsets)
     (folder / "input.h").write_text(
         f"{places}#define OUTPUT_COUNT {expected.size}\n"
         f"typedef {x.dtype}_t input_type;\ntypedef {expected.dtype}_t output_type;\n"
@@ -72,10 +73,9 @@ def measure(ingot: Path, model: Path, cpu: str, flags: list[str], folder: Path) 
     run = execute("qemu-system-arm", *machine, "-semihosting", "-kernel", folder / "firmware")
     instructions, stack, *output = map(int, run.stderr.splitlines()[-1].split())
     sizes = execute("arm-none-eabi-size", folder / "model.o").stdout.splitlines()[1].split()
-    arena = re.findall(r"MODEL_ARENA_BYTES (\d+)", header)[0]
-    ram = int(arena) + (0 if offsets else x.nbytes + expected.nbytes)
+    apart = arena + x.nbytes + expected.nbytes
     steps = int(np.abs(np.array(output) - expected).max())
-    return Measurement(instructions, int(sizes[0]) + int(sizes[1]), ram, stack, steps)
+    return Measurement(instructions, int(sizes[0]) + int(sizes[1]), ram, apart, stack, steps)
 
 
 def tiny_models() -> list[Path]:
@@ -92,15 +92,16 @@ def main() -> int:
     parser.add_argument("--ingot", type=Path, default=ROOT / "build" / "ingot")
     parser.add_argument("--steps", type=int, default=0, help="by which outputs may be off")
     options, flags = parser.parse_known_args()
-    print("| Model | CPU | Instructions | Flash | RAM | Stack |\n|---|---|--:|--:|--:|--:|")
+    print("| Model | CPU | Instructions | Flash | RAM | RAM, ports apart | Stack |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     status = 0
     for model in options.models or tiny_models():
         for cpu in options.cpu or ["cortex-m4", "cortex-m55"]:
             with tempfile.TemporaryDirectory() as folder:
                 got = measure(options.ingot, model, cpu, ["--cc", options.cc, *flags], Path(folder))
-            figures = f"{got.instructions:,} | {got.flash:,} | {got.ram:,} | {got.stack:,}"
+            figures = " | ".join(f"{figure:,}" for figure in astuple(got)[:-1])
             if got.steps > options.steps:
-                figures, status = f"wrong by {got.steps} steps | | |", 1
+                figures, status = f"wrong by {got.steps} steps | | | |", 1
             print(f"| {model.parent.name}/{model.name} | {cpu} | {figures} |", flush=True)
     return status
 

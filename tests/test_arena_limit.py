@@ -1,4 +1,4 @@
-"""`--arena-limit` and `--io-in-arena`."""
+"""`--arena-limit`, `--io-in-arena`, and what a microcontroller gets without them."""
 
 import ctypes
 import re
@@ -32,7 +32,16 @@ def looping(a, b):
     return (tf.while_loop(lambda i, _: i < 3, turn, (0, tf.ones(7)))[1],)
 
 
-@pytest.fixture(scope="module", params=[residual, looping])
+def shrinking(a, b):
+    """A chain of strides, whose result can take the image's place."""
+    x = tf.nn.relu(tf.nn.conv2d(a, np.tile(FILTERS[0], 3), 1, "SAME"))
+    x = tf.nn.depthwise_conv2d(x, np.tile(FILTERS[1][..., :1], (3, 1)), [1, 2, 2, 1], "SAME")
+    x = tf.nn.max_pool2d(tf.nn.relu(x[..., :9] - x[..., 9:18] * x[..., 18:]), 3, 1, "SAME")
+    x = tf.nn.conv2d(x, FILTERS[2], 2, "SAME")
+    return (tf.reduce_sum(x, 1) * b,)
+
+
+@pytest.fixture(scope="module", params=[residual, looping, shrinking])
 def case(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     harness.save_function(request.param, [IMAGE, GAIN], folder)
@@ -40,18 +49,23 @@ def case(request, tmp_path_factory):
 
 
 def compile_to(folder, model, *flags):
-    """Returns the arena's size, and the places of the ports."""
+    """Returns the arena's size; then, if the ports have places, its size with them, and those."""
     harness.ingot("compile", model, "-o", folder / "m", "--emit", "c", "--no-winograd", *flags)
     header = (folder / "m.h").read_text()
-    size, *offsets = map(int, re.findall(r"#define M_(?:ARENA_BYTES|\w+_OFFSET) (\d+)", header))
-    return size, offsets
+    return [
+        int(n)
+        for n in re.findall(r"#define M_(?:ARENA_BYTES|BYTES_WITH_IO|\w+_OFFSET) (\d+)", header)
+    ]
 
 
-@pytest.mark.parametrize("cpu", ["portable", "native"])
+@pytest.mark.parametrize(
+    "flags", ["--io-in-arena --cpu portable", "--io-in-arena", "--cpu microcontroller"]
+)
 @pytest.mark.parametrize("limit", [[], ["--arena-limit", "least"]], ids=["any", "least"])
-def test_ports_in_the_arena(case, tmp_path, cpu, limit):
+def test_ports_in_the_arena(case, tmp_path, flags, limit):
     model, expected = case
-    size, offsets = compile_to(tmp_path, model, "--io-in-arena", "--cpu", cpu, *limit)
+    alone, size, *offsets = compile_to(tmp_path, model, *flags.split(), *limit)
+    assert alone == size if "--io-in-arena" in flags else alone <= size
     harness.command("cc", "-shared", "-fPIC", tmp_path / "m.c", "-o", tmp_path / "m.so")
     memory = np.full(size + 128, 0xFF, np.uint8)
     arena = memory[-memory.ctypes.data % 64 :]
@@ -74,6 +88,12 @@ def test_a_refusal_names_a_limit_that_works(case, tmp_path):
     assert not list(tmp_path.iterdir())
     assert compile_to(tmp_path, model, "--arena-limit", least)[0] == least
     assert least < compile_to(tmp_path, model)[0] - IMAGE.nbytes  # a whole tensor has gone
+
+
+def test_a_microcontroller_saves_memory_unasked(case, tmp_path):
+    flags = [case[0], "--cpu", "microcontroller"]
+    roomy = compile_to(tmp_path, *flags, "--arena-limit", 1 << 30)[0]
+    assert compile_to(tmp_path, *flags)[0] < 0.7 * roomy
 
 
 @pytest.mark.parametrize(

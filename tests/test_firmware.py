@@ -29,6 +29,11 @@ def test_optimising_for_size_keeps_the_speed(keyword_model, tmp_path):
     assert small.instructions < 1.05 * usual.instructions
 
 
+def test_where_unaligned_access_traps(keyword_model, tmp_path):
+    flags = ["--cc", f"{GCC} {firmware.ALIGNED}"]
+    assert firmware.measure(harness.INGOT, keyword_model, "cortex-m4", flags, tmp_path).steps == 0
+
+
 @pytest.mark.parametrize("cpu", firmware.MACHINES)
 def test_example(keyword_model, tmp_path, cpu):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -61,3 +66,16 @@ def test_least_memory(keyword_model, tmp_path, cpu):
     got = firmware.measure(harness.INGOT, keyword_model, cpu, flags, tmp_path)
     assert got.steps == 0
     assert got.ram <= 16000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cpu", ["cortex-m4", "cortex-m55"])
+def test_tiny_networks_fit_40_kb_unasked(tmp_path, cpu):
+    for model in firmware.tiny_models():
+        usual, roomy = (
+            firmware.measure(harness.INGOT, model, cpu, ["--cc", GCC, *flags], tmp_path)
+            for flags in ([], ["--arena-limit", "1000000"])
+        )
+        assert usual.steps == 0
+        assert usual.ram <= 40000
+        assert usual.instructions < 1.1 * roomy.instructions

@@ -8,15 +8,9 @@ enum { MOST_TICKS = 0xffffff, PAINT = 0x5a17c3e9, KNOWN_TURNS = 500000 };
 
 #define SYSTICK ((volatile struct { uint32_t control, reload, count; } *)0xe000e010)
 
-static _Alignas(MODEL_ARENA_ALIGN) unsigned char arena[MODEL_ARENA_BYTES + 1];
-
-#ifdef INPUT_OFFSET
+static _Alignas(MODEL_ARENA_ALIGN) unsigned char arena[MODEL_BYTES_WITH_IO];
 static input_type *const input = (void *)(arena + INPUT_OFFSET);
 static output_type *const output = (void *)(arena + OUTPUT_OFFSET);
-#else
-static input_type input[sizeof sample / sizeof *sample];
-static output_type output[OUTPUT_COUNT];
-#endif
 
 static uint32_t ticks_since(uint32_t start) { return (start - SYSTICK->count) & MOST_TICKS; }
 

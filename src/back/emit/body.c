@@ -157,8 +157,8 @@ static void print_bands(Writer *w, Code *code, const Step *chain) {
     Text row = text_new(w->ctx);
     for (int s = 0; s < count; s++) {
       const Band *band = &chain->bands[round * count + s];
-      text_printf(&row, "%s{%d, %d, %d, %d, %d}", s ? ", " : "", (int)band->begin, (int)band->end,
-                  (int)band->origin, (int)band->kept, (int)band->moved);
+      text_printf(&row, "%s{%d, %d, %d, %d}", s ? ", " : "", (int)band->begin, (int)band->end,
+                  (int)band->origin, (int)band->kept);
     }
     line(code, "    {%s},", text_string(&row));
   }
@@ -172,21 +172,36 @@ static bool keeps_rows(const Step *chain, int stage) {
   return false;
 }
 
+static bool ever_rests(const Step *chain, int stage) {
+  for (int round = 0; round < chain->tasks * chain->rounds; round++) {
+    const Band *band = &chain->bands[round * chain->kernels.count + stage];
+    if (band->begin == band->end)
+      return true;
+  }
+  return false;
+}
+
+// How far a band has moved since the last round.
+static const char *moved(Writer *w, int stage) {
+  return format(w->ctx, "(band[%d].origin - rounds[round - 1][%d].origin)", stage, stage);
+}
+
 // What the kernel does not write of its band is padding.
 static void print_fill(Writer *w, Code *code, const Step *chain, int stage) {
   const Operand *y = &chain->kernels.items[stage]->operands.items[OPERAND_Y];
-  open_block(code, "if (round == 0 || band[%d].moved)", stage);
-  line(code, "memset(%s + band[%d].kept, %d, (size_t)(%" PRId64 " - band[%d].kept) * sizeof(%s));",
-       band_pointer(w, chain, y), stage, *chain->fills[stage], buffer_of(y)->band, stage,
-       dtype_c_name(y->dtype));
+  open_block(code, "if (round == 0 || %s)", moved(w, stage));
+  line(code, "%s(%s + band[%d].kept, %d, (size_t)(%" PRId64 " - band[%d].kept) * sizeof(%s));",
+       code->cpu->is_microcontroller ? "band_fill" : "memset", band_pointer(w, chain, y), stage,
+       *chain->fills[stage], buffer_of(y)->band, stage, dtype_c_name(y->dtype));
   close_block(code);
 }
 
 static void print_rounds(Writer *w, Code *code, const Step *chain) {
   print_bands(w, code, chain);
+  line(code, "const struct %sband (*rounds)[%d] = bands + task * %d;", w->options.prefix,
+       chain->kernels.count, chain->rounds);
   open_block(code, "for (int round = 0; round < %d; round++)", chain->rounds);
-  line(code, "const struct %sband *band = bands[task * %d + round];", w->options.prefix,
-       chain->rounds);
+  line(code, "const struct %sband *band = rounds[round];", w->options.prefix);
   const Dim live = kernel_live_range(w->ctx, LAST(chain->kernels));
   if (live.extent) {
     open_block(code, "if (band[%d].begin >= %s)", chain->kernels.count - 1, size_text(w, live));
@@ -199,13 +214,19 @@ static void print_rounds(Writer *w, Code *code, const Step *chain) {
     if (keeps_rows(chain, s)) {
       const char *start = band_pointer(w, chain, y);
       open_block(code, "if (band[%d].kept)", s);
-      line(code, "memmove(%s, %s + band[%d].moved, (size_t)band[%d].kept * sizeof(%s));", start,
-           start, s, s, dtype_c_name(y->dtype));
+      line(code, "%s(%s, %s + %s, (size_t)band[%d].kept * sizeof(%s));",
+           code->cpu->is_microcontroller ? "band_move" : "memmove", start, start, moved(w, s), s,
+           dtype_c_name(y->dtype));
       close_block(code);
     }
     if (chain->fills && chain->fills[s])
       print_fill(w, code, chain, s);
+    const bool is_guarded = ever_rests(chain, s) && !w->options.profile; // which counts on calls
+    if (is_guarded)
+      open_block(code, "if (band[%d].begin < band[%d].end)", s, s);
     print_call(w, code, chain, kernel, format(w->ctx, "band[%d].begin, band[%d].end", s, s));
+    if (is_guarded)
+      close_block(code);
   }
   close_block(code);
 }
@@ -440,12 +461,29 @@ static const char *print_frame(Writer *w) {
   return text_string(&values);
 }
 
+// What no number in a table of bands exceeds.
+static int64_t largest_in_bands(const Block *block) {
+  int64_t largest = 0;
+  for (int i = 0; i < block->count; i++) {
+    const Step *step = block->items[i];
+    const int count =
+        step->kind == STEP_CHAIN ? step->tasks * step->rounds * step->kernels.count : 0;
+    for (int k = 0; k < count; k++)
+      largest = max64(largest,
+                      max64(step->bands[k].end, max64(step->bands[k].origin, step->bands[k].kept)));
+    for (int b = 0; b < step->blocks.count; b++)
+      largest = max64(largest, largest_in_bands(&step->blocks.items[b]));
+  }
+  return largest;
+}
+
 static void print_band_type(Writer *w) {
   comment(w->file, "Kernels of a chain take turns, so that only a band of each tensor between them "
                    "exists. In one round, a kernel computes its units from begin to end. Its band "
                    "then starts at element origin of the tensor; the first kept elements were "
-                   "there already, moved further in.");
-  line(w->file, "struct %sband { int32_t begin, end, origin, kept, moved; };", w->options.prefix);
+                   "there already, further in.");
+  line(w->file, "struct %sband { %s begin, end, origin, kept; };", w->options.prefix,
+       largest_in_bands(&w->plan->schedule->body) > UINT16_MAX ? "int32_t" : "uint16_t");
   blank_line(w->file);
 }
 

@@ -1,6 +1,7 @@
 // Prints a unit's header. It is valid C99 and C++11.
 #include <string.h>
 
+#include "base/integer.h"
 #include "emit/custom.h"
 #include "emit/functions.h"
 #include "emit/names.h"
@@ -33,13 +34,25 @@ static void print_port_macros(Code *code, const Unit *unit, const EntryPoint *en
                        port->quantization.scale ? "; real = scale * (stored - zero point)" : ""));
   line(code, "#define %s_COUNT %lld", stem, (long long)argument_count(argument));
   const int64_t *offsets = entry->plans.items[0]->port_offsets;
-  if (offsets && argument->role != ROLE_VARIABLE)
-    line(code, "#define %s_OFFSET %lld /* where it may lie in the arena, which a run overwrites */",
-         stem, (long long)offsets[index]);
+  if (offsets && !entry->most_rows && argument->role != ROLE_VARIABLE)
+    line(code, "#define %s_OFFSET %lld /* where it may lie in an arena with room for it */", stem,
+         (long long)offsets[index]);
   if (port->quantization.scale != 0 && !unit->has_weights_file) {
     line(code, "#define %s_SCALE %sf", stem, real_literal(ctx, port->quantization.scale, 9));
     line(code, "#define %s_ZERO_POINT (%lld)", stem, (long long)port->quantization.zero_point);
   }
+}
+
+static void print_size_with_ports(Code *code, const Unit *unit) {
+  int64_t bytes = 0;
+  for (const EntryPoint *entry = unit->entries.items; entry <= &LAST(unit->entries); entry++)
+    if (entry->plans.items[0]->port_offsets && !entry->most_rows)
+      bytes = max64(bytes, max64(entry->plans.items[0]->bytes_with_ports, unit->arena_bytes));
+  if (bytes == 0)
+    return;
+  comment(code, "An arena of this size can also hold the inputs and outputs, each at its offset. "
+                "A run overwrites an input that lies there.");
+  line(code, "#define %s_BYTES_WITH_IO %lld", unit->macro, (long long)round_up(bytes, ARENA_ALIGN));
 }
 
 static void print_sizes(Code *code, const Unit *unit) {
@@ -47,6 +60,7 @@ static void print_sizes(Code *code, const Unit *unit) {
           "Scratch memory for a run. The caller owns it, and need not initialise or keep it.");
   line(code, "#define %s_ARENA_BYTES %lld", unit->macro, (long long)unit->arena_bytes);
   line(code, "#define %s_ARENA_ALIGN %d", unit->macro, ARENA_ALIGN);
+  print_size_with_ports(code, unit);
   blank_line(code);
   for (int i = 0; i < unit->entries.count; i++) {
     const Arguments ports = entry_ports(unit, &unit->entries.items[i]);

@@ -12,9 +12,9 @@
 #include "emit/runtime_files.h"
 
 // The files that serve any code, and those that serve each ISA, the most specific first.
-static const char *const common_files[] = {"scalar.h",     "libm.h",    "cpu_features.h",
-                                           "float_mode.h", "threads.h", "weights_file.h",
-                                           "seed.h",       "ring.h",    NULL};
+static const char *const common_files[] = {
+    "scalar.h",       "libm.h", "cpu_features.h", "float_mode.h", "threads.h",
+    "weights_file.h", "seed.h", "ring.h",         "bands.h",      NULL};
 
 #define OVER_PRIMITIVES                                                                            \
   "arithmetic.h", "elementary.h", "nibbles.h", "winograd.h", "suppression.h", NULL

@@ -18,7 +18,7 @@ typedef struct {
   int64_t bytes, alignment, offset;
   int first, last, index;
   double priority;
-  bool is_at_start; // of the arena
+  bool is_pinned; // at its offset
 } Slot;
 
 static void reuse_dying_input(Context *ctx, const Step *step) {
@@ -58,7 +58,7 @@ static double crowding(const Slot *slot, const int64_t *alive) {
 }
 
 static double priority(const Slot *slot, Order order, const int64_t *alive) {
-  if (slot->is_at_start)
+  if (slot->is_pinned)
     return INFINITY;
   switch (order) {
   case BY_TIME:
@@ -105,6 +105,7 @@ static int merge_lower_half(Context *ctx, Slot **placed, int count) {
   Slot *cover = duplicate(ctx, placed[0], sizeof(Slot));
   for (int i = 1; i < half; i++) {
     cover->bytes = max64(cover->bytes, placed[i]->offset + placed[i]->bytes - cover->offset);
+    cover->first = (int)min64(cover->first, placed[i]->first);
     cover->last = (int)max64(cover->last, placed[i]->last);
   }
   placed[0] = cover;
@@ -119,11 +120,12 @@ static int64_t place_all(Context *ctx, Slot *slots, int count, Slot **placed, bo
   for (Slot *slot = slots; slot < slots + count; slot++) {
     int kept = 0;
     for (int i = 0; i < active; i++)
-      if (!by_time || slot->is_at_start || placed[i]->last >= slot->first)
+      if (!by_time || slot->is_pinned || placed[i]->last >= slot->first)
         placed[kept++] = placed[i];
     if (by_time && kept > MOST_TRACKED)
       kept = merge_lower_half(ctx, placed, kept);
-    slot->offset = tightest_gap(slot, placed, kept);
+    if (!slot->is_pinned)
+      slot->offset = tightest_gap(slot, placed, kept);
     size = max64(size, checked_add(ctx, slot->offset, slot->bytes));
     active = kept + 1;
     for (; kept > 0 && placed[kept - 1]->offset > slot->offset; kept--)
@@ -216,49 +218,61 @@ static bool writes_behind_reads(const Step *chain) {
   return true;
 }
 
-bool may_overwrite_input(const Kernel *first, const Buffer *output, PlanOptions options) {
+bool may_overwrite_input(const Kernel *first, const Buffer *output) {
   const Buffer *input = first->operands.count > OPERAND_X ? buffer_at(first, OPERAND_X) : NULL;
-  return options.ports_in_arena && input && input->storage == IN_INPUT && input->uses.count == 1 &&
+  return input && input->storage == IN_INPUT && input->uses.count == 1 &&
          output->storage == IN_ARENA && buffer_bytes(output) <= buffer_bytes(input);
 }
 
+typedef struct {
+  const Buffer *input, *output;
+} Overlap;
+
 // An image is often the largest tensor, and the chain that shrinks it can write over what it has
-// read. The two then start the arena, and the input's slot holds the place until the chain ends.
-static void overwrite_input(const Schedule *schedule, PlanOptions options, Slot *slots, int count) {
+// read, if the two start together.
+static Overlap find_overlap(const Schedule *schedule) {
   for (int s = 0; s < schedule->body.count; s++) {
     const Step *step = schedule->body.items[s];
     if (step->kind != STEP_CHAIN || step->tasks > 1)
       continue;
     const Buffer *output = buffer_at(LAST(step->kernels), OPERAND_Y);
-    if (!may_overwrite_input(step->kernels.items[0], output, options) ||
-        output->uses.items[0].position != step->position ||
-        LAST(output->uses).position == step->position || !writes_behind_reads(step))
-      continue;
-    for (Slot *slot = slots; slot < slots + count; slot++) {
-      slot->is_at_start =
-          slot->buffer == output || slot->buffer == buffer_at(step->kernels.items[0], OPERAND_X);
-      slot->first += slot->buffer == output;
-    }
-    return;
+    if (may_overwrite_input(step->kernels.items[0], output) &&
+        output->uses.items[0].position == step->position &&
+        LAST(output->uses).position != step->position && writes_behind_reads(step))
+      return (Overlap){buffer_at(step->kernels.items[0], OPERAND_X), output};
   }
+  return (Overlap){0};
 }
 
-int64_t allocate_arena(Context *ctx, Schedule *schedule, PlanOptions options) {
-  record_uses(ctx, schedule);
-  reuse_in_block(ctx, &schedule->body);
-  Array(Slot) slots = {0};
+typedef Array(Slot) Slots;
+
+static Slots slots_of(Context *ctx, const Schedule *schedule, PlanOptions options) {
+  Slots slots = {0};
   for (int i = 0; i < schedule->buffers.count; i++) {
     Buffer *buffer = schedule->buffers.items[i];
     if (takes_room(buffer, options))
       PUSH(ctx, &slots, slot_for(buffer, life_of(schedule, buffer), options.cpu, i));
   }
+  return slots;
+}
+
+// The input's slot holds the place for both until the chain ends.
+static void pin_overlap(Slots slots, Overlap overlap, int64_t offset) {
+  for (Slot *slot = slots.items; slot < slots.items + slots.count; slot++)
+    if (slot->buffer == overlap.input || slot->buffer == overlap.output) {
+      slot->is_pinned = true;
+      slot->offset = offset;
+      slot->first += slot->buffer == overlap.output;
+    }
+}
+
+// Returns the least size, and gives the buffers their offsets, if any order does better than
+// `best`.
+static int64_t place_best(Context *ctx, const Schedule *schedule, Slots slots, int64_t best) {
   if (slots.count == 0)
     return 0;
-
-  overwrite_input(schedule, options, slots.items, slots.count);
   Slot **placed = NEW_ARRAY(ctx, Slot *, slots.count);
   int64_t *alive = bytes_alive(ctx, slots.items, slots.count, last_position(schedule));
-  int64_t best = INT64_MAX;
   for (Order order = 0; order < (slots.count > MOST_FOR_EVERY_ORDER ? 1 : ORDER_COUNT); order++) {
     for (int i = 0; i < slots.count; i++)
       slots.items[i].priority = priority(&slots.items[i], order, alive);
@@ -269,4 +283,41 @@ int64_t allocate_arena(Context *ctx, Schedule *schedule, PlanOptions options) {
     best = min64(best, size);
   }
   return best;
+}
+
+int64_t allocate_arena(Context *ctx, Schedule *schedule, PlanOptions options) {
+  record_uses(ctx, schedule);
+  reuse_in_block(ctx, &schedule->body);
+  const Slots slots = slots_of(ctx, schedule, options);
+  if (options.ports_in_arena)
+    pin_overlap(slots, find_overlap(schedule), 0);
+  return place_best(ctx, schedule, slots, INT64_MAX);
+}
+
+// Moves a buffer to the end of the arena, unless that would take more room.
+static bool move_to_end(Context *ctx, const Schedule *schedule, PlanOptions options,
+                        const Buffer *buffer, int64_t size) {
+  const Slots slots = slots_of(ctx, schedule, options);
+  size = round_up(size, ARENA_ALIGN);
+  for (Slot *slot = slots.items; slot < slots.items + slots.count; slot++)
+    if (slot->buffer == buffer) {
+      slot->is_pinned = true;
+      slot->offset = size - round_up(slot->bytes, ARENA_ALIGN);
+    }
+  return place_best(ctx, schedule, slots, size + 1) <= size;
+}
+
+int64_t add_ports(Context *ctx, Schedule *schedule, PlanOptions options, int64_t size) {
+  Overlap overlap = find_overlap(schedule);
+  if (overlap.output && !move_to_end(ctx, schedule, options, overlap.output, size))
+    overlap = (Overlap){0};
+  options.ports_in_arena = true;
+  const Slots slots = slots_of(ctx, schedule, options);
+  for (Slot *slot = slots.items; slot < slots.items + slots.count; slot++) {
+    slot->is_pinned = !is_port(slot->buffer);
+    slot->offset = slot->buffer->offset;
+  }
+  if (overlap.output)
+    pin_overlap(slots, overlap, overlap.output->offset);
+  return place_best(ctx, schedule, slots, INT64_MAX);
 }

@@ -21,16 +21,19 @@ static bool has_call_at(const Block *block, int position) {
   return false;
 }
 
-// Whether one other call of the block writes the tensor, and all reads follow both.
+// Whether one other call of the block writes the tensor, and all reads follow that. Those that
+// come before the border cannot touch it.
 static bool can_lift(const Block *block, const Step *border) {
   const Buffer *buffer = buffer_at(border->kernels.items[0], OPERAND_Y);
   const BufferUse *uses = buffer->uses.items;
-  if (buffer->storage != IN_ARENA || buffer->uses.count < 3 || uses[2].position == uses[1].position)
+  if (buffer->storage != IN_ARENA || buffer->uses.count < 3)
     return false;
+  const int writer = uses[0].position == border->position;
   for (int i = 0; i < buffer->uses.count; i++)
-    if (uses[i].writes != (i < 2))
+    if (uses[i].writes != (i == writer || uses[i].position == border->position))
       return false;
-  return has_call_at(block, uses[uses[0].position == border->position].position);
+  return uses[writer + 1].position != uses[writer].position &&
+         has_call_at(block, uses[writer].position);
 }
 
 void lift_borders(Context *ctx, Block *block, Map *lifted) {

@@ -1,11 +1,8 @@
 // Fusion across kernels. Where a large tensor passes from one kernel to the next few and no
 // further, they can take turns on a band of it at a time: it then never leaves the cache, and never
-// exists whole. Rows that the next band needs too are kept, not computed again.
-//
-// Nothing here knows what the kernels compute. Their footprints say what each range of units reads
-// and writes; playing the rounds through gives the table that the generated code follows, and its
-// cost. A search over runs of consecutive kernels and numbers of rounds picks the cheapest.
-#include "plan/schedule.h"
+// exists whole. A search over runs of consecutive kernels and the sizes of their bands picks the
+// cheapest; rounds.c tells what each costs.
+#include "plan/rounds.h"
 
 #include <math.h>
 
@@ -13,35 +10,16 @@
 #include "plan/tuning.h"
 
 enum {
-  LONGEST_CHAIN = 8,
-  MOST_ROUNDS = 512,
+  LONGEST_CHAIN = 8, // unless room is short
   MOST_UNITS = 1 << 22,
-  CALL_CYCLES = 80,
-  VARYING_CALL_WEIGHT = 8,
   OUTER_CACHE_RATIO = 8,       // its size over that of the second
   SPILL_BYTES_PER_CYCLE = 8,   // written to the outer cache, or read back
   STREAM_BYTES_PER_CYCLE = 16, // weights read from it in order
-  CACHE_BYTES_PER_CYCLE = 32,
   FREE_ROOM_IN_CACHES = 8,
   ROOM_CYCLES_PER_BYTE = 1,
   EXCESS_CYCLES_PER_BYTE = 10000, // over a limit of the arena
   LARGEST_CACHE = 1 << 20, // past this, the memory that bands save is worth more than the cache
 };
-
-typedef struct {
-  Kernel *kernel;
-  Buffer *output;
-  int position;
-  bool analysed;
-  bool produces_in_order;
-  bool *reads_in_order; // by operand
-} Stage;
-
-typedef struct {
-  int first, count, tasks, rounds;
-  double cycles;
-  int64_t capacity[LONGEST_CHAIN]; // the most elements that each stage's band holds
-} Chain;
 
 typedef struct {
   Context *ctx;
@@ -75,96 +53,6 @@ static Stage *analysed(Search *search, int index) {
     stage->reads_in_order[i] = buffer_at(kernel, i)->storage == IN_ARENA &&
                                moves_forwards(kernel, &kernel->operands.items[i], false);
   return stage;
-}
-
-// The first unit whose output reaches past `element`, or with `by_start`, starts at or past it.
-static int64_t unit_past(const Kernel *kernel, int64_t element, bool by_start) {
-  int64_t low = 0, high = kernel->range;
-  while (low < high) {
-    int64_t middle = low + (high - low) / 2;
-    Span span = kernel_footprint(kernel, &kernel->operands.items[OPERAND_Y], middle);
-    if (by_start ? span.low >= element : span.high > element)
-      high = middle;
-    else
-      low = middle + 1;
-  }
-  return low;
-}
-
-// What the later stages read of a stage's output in this round. Its low end also covers the next
-// read of a stage that rests.
-static Span needed(const Stage *stages, const Band *bands, int producer, int count) {
-  Span need = {INT64_MAX, 0};
-  for (int s = producer + 1; s < count; s++) {
-    const Kernel *kernel = stages[s].kernel;
-    for (int i = OPERAND_X; i < kernel->operands.count; i++) {
-      const Operand *operand = &kernel->operands.items[i];
-      if (buffer_of(operand) != stages[producer].output)
-        continue;
-      if (!stages[s].reads_in_order[i])
-        return (Span){0, stages[producer].output->count};
-      int64_t next = min64(bands[s].begin, kernel->range - 1);
-      need.low = min64(need.low, kernel_footprint(kernel, operand, next).low);
-      if (bands[s].begin < bands[s].end)
-        need.high = max64(need.high, kernel_footprint(kernel, operand, bands[s].end - 1).high);
-    }
-  }
-  return need;
-}
-
-static int64_t output_end(const Kernel *kernel, int64_t units) {
-  return units ? kernel_footprint(kernel, &kernel->operands.items[OPERAND_Y], units - 1).high : 0;
-}
-
-// Follows a stage's band in one round with that of the next, which must hold `need`.
-static Band next_band(const Kernel *kernel, Band last, Span need) {
-  int64_t first = min64(unit_past(kernel, need.low, false), kernel->range - 1);
-  Band band = {.begin = max64(first, last.end)};
-  band.end = max64(unit_past(kernel, need.high, true), band.begin);
-  if (band.begin == band.end)
-    return (Band){last.end, last.end, last.origin, 0, 0};
-  band.origin =
-      min64(need.low, kernel_footprint(kernel, &kernel->operands.items[OPERAND_Y], first).low);
-  // Whole cache lines keep the vectors' alignment.
-  band.origin -= band.origin % (ARENA_ALIGN / dtype_size(kernel->operands.items[OPERAND_Y].dtype));
-  band.moved = band.origin - last.origin;
-  if (band.moved > 0)
-    band.kept = max64(output_end(kernel, last.end) - band.origin, 0);
-  return band;
-}
-
-// Plays the chain through, filling in its capacities and, if asked, its table. Returns the cycles
-// spent on calls, on moving kept rows, and on rows that two tasks both compute.
-static double play(const Search *search, Chain *chain, Band *table) {
-  const Stage *stages = &search->stages[chain->first];
-  int last = chain->count - 1;
-  int64_t pieces = (int64_t)chain->tasks * chain->rounds;
-  int64_t grain = max64(stages[last].kernel->grain, 1), grains = stages[last].kernel->range / grain;
-  double cycles = 0;
-  Band bands[LONGEST_CHAIN] = {{0}};
-  for (int64_t piece = 0; piece < pieces; piece++) {
-    bands[last] = (Band){.begin = grains * piece / pieces * grain,
-                         .end = grains * (piece + 1) / pieces * grain};
-    for (int s = last - 1; s >= 0; s--) {
-      const Kernel *kernel = stages[s].kernel;
-      Band before = piece % chain->rounds ? bands[s] : (Band){0};
-      Span need = needed(stages, bands, s, chain->count);
-      bands[s] = next_band(kernel, before, need);
-      int64_t held = max64(output_end(kernel, bands[s].end), need.high) - bands[s].origin;
-      chain->capacity[s] = max64(chain->capacity[s], held);
-      cycles += 2.0 * (double)bands[s].kept * dtype_size(stages[s].output->dtype) /
-                    CACHE_BYTES_PER_CYCLE +
-                kernel->cycles * (double)(bands[s].end - bands[s].begin) / (double)kernel->range;
-    }
-    for (int s = 0; table && s <= last; s++)
-      *table++ = bands[s];
-  }
-  for (int s = 0; s < last; s++)
-    cycles -= stages[s].kernel->cycles;
-  // Calls cost as much at the smallest sizes, beside far less work.
-  const int64_t call_cycles =
-      CALL_CYCLES * (stages[last].kernel->sizes.count ? VARYING_CALL_WEIGHT : 1);
-  return fmax(cycles, 0) + (double)(pieces * chain->count * call_cycles);
 }
 
 // The share of a working set that has left the cache by the time that it is needed again.
@@ -202,8 +90,9 @@ static double weight_bytes(const Kernel *kernel) {
 
 static void estimate(const Search *search, Chain *chain) {
   const Stage *stages = &search->stages[chain->first], *last = &stages[chain->count - 1];
-  double pieces = (double)chain->tasks * chain->rounds;
-  chain->cycles = play(search, chain, NULL) + stored_cycles(search, last);
+  chain->cycles =
+      play_chain(search->options.cpu, stages, chain, NULL) + stored_cycles(search, last);
+  const double pieces = (double)chain->tasks * chain->rounds;
   double weights = weight_bytes(last->kernel),
          bands = 2 * (double)buffer_bytes(last->output) / pieces;
   for (int s = 0; s < chain->count - 1; s++) {
@@ -224,8 +113,8 @@ static int64_t bytes_alive(const Search *search, int first, int last) {
   const Stage *start = &search->stages[first], *end = &search->stages[last];
   if (!search->room || !end->kernel)
     return 0;
-  const bool shares =
-      first < last && may_overwrite_input(start->kernel, end->output, search->options);
+  const bool shares = first < last && search->options.ports_in_arena &&
+                      may_overwrite_input(start->kernel, end->output);
   return bytes_alive_within(search->schedule, search->options, start->position, end->position) -
          (shares ? buffer_bytes(end->output) : 0);
 }
@@ -262,6 +151,51 @@ static bool can_lead(Search *search, int index, const Stage *last) {
   return true;
 }
 
+typedef struct {
+  Chain chain;
+  double cycles_before;
+  int64_t alive;
+} Candidate;
+
+// Returns whether it fits the room.
+static bool try_candidate(const Search *search, Candidate *candidate, Chain *best) {
+  Chain chain = candidate->chain;
+  estimate(search, &chain);
+  const double excess = excess_cycles(search, &chain, candidate->alive);
+  chain.cycles += candidate->cycles_before + excess;
+  if (chain.cycles < best->cycles)
+    *best = chain;
+  candidate->chain.rounds = chain.rounds;
+  return excess == 0;
+}
+
+static void try_rounds(const Search *search, Candidate candidate, int64_t grains, Chain *best) {
+  Chain *chain = &candidate.chain;
+  const int most = (int)min64(grains / chain->tasks, MOST_ROUNDS);
+  // Grains share nothing, so a round gains nothing by holding more than one.
+  const bool has_grains = search->stages[chain->first + chain->count - 1].kernel->grain;
+  const int fewest = has_grains ? most : chain->tasks > 1 ? 1 : 2;
+  for (chain->rounds = fewest; chain->rounds <= most; chain->rounds += 1 + chain->rounds / 3)
+    try_candidate(search, &candidate, best);
+}
+
+// Ever slower, until it fits. Paces go by the coarsest unit, so that turns tend to be whole rows.
+static void try_paces(const Search *search, Candidate candidate, Chain *best) {
+  Chain *chain = &candidate.chain;
+  const Stage *stages = &search->stages[chain->first];
+  int64_t largest = 1, half_unit = 1;
+  for (int s = 0; s < chain->count; s++) {
+    const int64_t bytes = stage_bytes(stages, s, chain->count);
+    largest = max64(largest, bytes);
+    half_unit = max64(half_unit, ceil_div(bytes, 2 * stages[s].kernel->range));
+  }
+  for (int64_t halves = ceil_div(largest, 2 * half_unit); halves > 0; halves = halves * 2 / 3) {
+    chain->pace = halves * half_unit;
+    if (try_candidate(search, &candidate, best) || chain->rounds > MOST_ROUNDS / 2)
+      return;
+  }
+}
+
 // The cheapest way to run the steps up to `last`, given `before`, the same for each earlier step.
 static Chain best_ending(Search *search, int last, const Chain *before) {
   const Stage *end = &search->stages[last];
@@ -270,7 +204,8 @@ static Chain best_ending(Search *search, int last, const Chain *before) {
   if (!end->kernel || end->kernel->range > MOST_UNITS)
     return best;
   double saving = 0, cycles = end->kernel->cycles;
-  for (int first = last - 1; first >= 0 && last - first < LONGEST_CHAIN; first--) {
+  const int longest = search->room ? MOST_STAGES : LONGEST_CHAIN;
+  for (int first = last - 1; first >= 0 && last - first < longest; first--) {
     if (!can_lead(search, first, end))
       break;
     saving += stored_cycles(search, &search->stages[first]);
@@ -286,16 +221,14 @@ static Chain best_ending(Search *search, int last, const Chain *before) {
     // A table cannot share out evenly a range whose end moves.
     if (tasks > 1 && kernel_live_range(search->ctx, end->kernel).extent)
       return best;
-    int most = (int)min64(grains / tasks, MOST_ROUNDS);
-    // Grains share nothing, so a round gains nothing by holding more than one.
-    int fewest = end->kernel->grain ? most : tasks > 1 ? 1 : 2;
-    for (int rounds = fewest; rounds <= most; rounds += 1 + rounds / 3) {
-      Chain chain = {first, last - first + 1, tasks, rounds, .cycles = 0};
-      estimate(search, &chain);
-      chain.cycles += before[first].cycles + excess_cycles(search, &chain, alive);
-      if (chain.cycles < best.cycles)
-        best = chain;
-    }
+    const Candidate candidate = {
+        {first, last - first + 1, tasks, .rounds = 0}, before[first].cycles, alive};
+    if (candidate.cycles_before >= best.cycles)
+      continue;
+    if (alive > search->room && tasks == 1 && !end->kernel->grain)
+      try_paces(search, candidate, &best);
+    else
+      try_rounds(search, candidate, grains, &best);
   }
   return best;
 }
@@ -324,7 +257,8 @@ static Step *build_chain(const Search *search, Chain chain) {
   Step *step = NEW(search->ctx, Step);
   *step = (Step){.kind = STEP_CHAIN, .tasks = chain.tasks, .rounds = chain.rounds};
   step->bands = NEW_ARRAY(search->ctx, Band, chain.tasks * chain.rounds * chain.count);
-  play(search, &chain, step->bands);
+  step->overhead =
+      play_chain(search->options.cpu, &search->stages[chain.first], &chain, step->bands);
   for (int s = 0; s < chain.count; s++) {
     const Stage *stage = &search->stages[chain.first + s];
     int64_t most = 1;

@@ -86,10 +86,28 @@ Term *draft_constant(Draft *draft, DType dtype, const void *element) {
   return term;
 }
 
+// Small constants, such as each channel's shift, take a quarter of a microcontroller's flash so.
+static Buffer *as_bytes(Planner *planner, const Buffer *buffer) {
+  enum { FEWEST = 8, MOST = 1 << 12 };
+  if (!planner->cpu->is_microcontroller || !buffer->data || buffer->trained_from ||
+      buffer->dtype != DT_I32 || buffer->count < FEWEST || buffer->count > MOST)
+    return NULL;
+  const int32_t *words = buffer->data;
+  int8_t *bytes = NEW_ARRAY(planner->ctx, int8_t, buffer->count);
+  for (int64_t i = 0; i < buffer->count; i++)
+    if ((bytes[i] = (int8_t)words[i]) != words[i])
+      return NULL;
+  return constant_access(planner, DT_I8, buffer->count, bytes).buffer;
+}
+
 Term *draft_load(Draft *draft, Access access) {
   const Buffer *buffer = access.buffer;
   if (buffer->data && buffer->count == 1 && !buffer->trained_from)
     return draft_constant(draft, buffer->dtype, buffer->data);
+  Buffer *narrow = as_bytes(draft->planner, buffer);
+  if (narrow)
+    return draft_apply(draft, OP_CONVERT, DT_I32,
+                       draft_load(draft, (Access){narrow, access.layout}), NULL);
   if (!admit(draft, &access.layout)) {
     access = dense_copy(draft->planner, access);
     admit(draft, &access.layout);

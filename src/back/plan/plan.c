@@ -59,8 +59,12 @@ static void report(Plan *plan) {
   }
 }
 
-static void report_ports(Plan *plan) {
+static void place_ports(Plan *plan) {
   const Program *program = plan->program;
+  plan->bytes_with_ports =
+      plan->options.ports_in_arena
+          ? plan->arena_bytes
+          : add_ports(program->ctx, plan->schedule, plan->options, plan->arena_bytes);
   plan->port_offsets =
       NEW_ARRAY(program->ctx, int64_t, program->inputs.count + program->outputs.count);
   for (int i = 0; i < plan->schedule->buffers.count; i++) {
@@ -86,18 +90,68 @@ static Plan *plan_in_room(const Program *program, PlanOptions options, WeightPoo
   return plan;
 }
 
+typedef struct {
+  double cycles;
+  int64_t bytes; // of RAM, or of flash that is worth as much
+} Costs;
+
+static void add_costs(Costs *costs, const Block *block, double repeats) {
+  enum { BYTES_FOR_A_TURN = 4 }; // half of its entry in the table
+  for (int s = 0; s < block->count; s++) {
+    const Step *step = block->items[s];
+    costs->cycles += repeats * step->overhead;
+    if (step->kind == STEP_CHAIN)
+      costs->bytes += (int64_t)step->rounds * step->kernels.count * BYTES_FOR_A_TURN;
+    for (int k = 0; k < step->kernels.count; k++)
+      costs->cycles += repeats * step->kernels.items[k]->cycles;
+    for (int b = 0; b < step->blocks.count; b++)
+      add_costs(costs, &step->blocks.items[b], repeats * (double)step->repeats);
+  }
+}
+
+static Costs costs_of(const Plan *plan) {
+  Costs costs = {.bytes = plan->arena_bytes};
+  add_costs(&costs, &plan->schedule->body, 1);
+  return costs;
+}
+
 // The rooms that are tried do not depend on the limit, so a size that one search reaches is a limit
 // that the next one meets.
-static Plan *plan_within_limit(const Program *program, PlanOptions options, WeightPool *pool) {
-  enum { MOST_FUTILE_TRIES = 6, STEP_SHARE = 8 };
-  Plan *best = plan_in_room(program, options, pool, 0);
+static int64_t smaller_room(int64_t room) { return room - room / 8; }
+
+static bool is_within_limit(const Plan *plan) {
+  return round_up(plan->arena_bytes, ARENA_ALIGN) <= plan->options.arena_limit;
+}
+
+static Plan *plan_within_limit(Plan *best, WeightPool *pool) {
+  enum { MOST_FUTILE_TRIES = 6 };
   int64_t room = best->arena_bytes;
-  for (int futile = 0; options.arena_limit && futile < MOST_FUTILE_TRIES &&
-                       round_up(best->arena_bytes, ARENA_ALIGN) > options.arena_limit;
-       futile++) {
-    room -= room / STEP_SHARE;
-    Plan *plan = plan_in_room(program, options, pool, room);
+  for (int futile = 0; futile < MOST_FUTILE_TRIES && !is_within_limit(best); futile++) {
+    room = smaller_room(room);
+    Plan *plan = plan_in_room(best->program, best->options, pool, room);
     if (plan->arena_bytes < best->arena_bytes) {
+      best = plan;
+      futile = -1;
+    }
+  }
+  if (is_within_limit(best) || best->options.no_winograd || best->options.cpu->is_microcontroller)
+    return best;
+  PlanOptions options = best->options;
+  options.no_winograd = true; // its transforms take much room
+  Plan *direct = plan_within_limit(plan_in_room(best->program, options, pool, 0), pool);
+  return direct->arena_bytes < best->arena_bytes ? direct : best;
+}
+
+// A microcontroller lacks RAM more than anything else, so it takes the savings that cost little.
+static Plan *plan_thriftily(Plan *best, WeightPool *pool) {
+  enum { MOST_FUTILE_TRIES = 3, LEAST_ROOM = 2048, MOST_BUFFERS = 1000, MOST_PERCENT_LOST = 4 };
+  const double most_cycles = costs_of(best).cycles * (1 + MOST_PERCENT_LOST / 100.0);
+  int64_t room = best->schedule->buffers.count <= MOST_BUFFERS ? best->arena_bytes : 0;
+  for (int futile = 0; futile < MOST_FUTILE_TRIES && room > LEAST_ROOM; futile++) {
+    room = smaller_room(room);
+    Plan *plan = plan_in_room(best->program, best->options, pool, room);
+    const Costs costs = costs_of(plan);
+    if (costs.cycles <= most_cycles && costs.bytes < costs_of(best).bytes) {
       best = plan;
       futile = -1;
     }
@@ -107,10 +161,14 @@ static Plan *plan_within_limit(const Program *program, PlanOptions options, Weig
 
 Plan *plan_program(const Program *program, PlanOptions options, WeightPool *pool) {
   Context *ctx = program->ctx;
-  Plan *plan = plan_within_limit(program, options, pool);
+  Plan *plan = plan_in_room(program, options, pool, 0);
+  if (options.arena_limit)
+    plan = plan_within_limit(plan, pool);
+  else if (options.cpu->is_microcontroller)
+    plan = plan_thriftily(plan, pool);
+  if (options.ports_in_arena || (options.cpu->is_microcontroller && !options.shared_with))
+    place_ports(plan);
   report(plan);
-  if (options.ports_in_arena)
-    report_ports(plan);
   PUSH(ctx, &pool->schedules, plan->schedule);
   if (dump_is_wanted(ctx, "plan")) {
     Text text = text_new(ctx);

@@ -81,8 +81,9 @@ typedef struct {
   const Program *program;
   PlanOptions options;
   int64_t arena_bytes;
-  int64_t *port_offsets; // if they are in the arena: of the inputs, then of the outputs
-  double flops;          // of a run; a loop whose count depends on data counts once
+  // Where the inputs, then the outputs, may lie in an arena of that many bytes; or null.
+  int64_t *port_offsets, bytes_with_ports;
+  double flops; // of a run; a loop whose count depends on data counts once
   Array(KernelReport) kernels;
   Array(BufferReport) buffers;
   Schedule *schedule;

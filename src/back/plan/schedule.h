@@ -8,9 +8,9 @@ typedef struct Step Step;
 typedef Array(Step *) Block;
 
 // What one kernel of a chain does in one round. Its output buffer then holds the elements from
-// `origin` on, the first `kept` of which were there already, `moved` further in.
+// `origin` on, the first `kept` of which were there already, further in.
 typedef struct {
-  int64_t begin, end, origin, kept, moved;
+  int64_t begin, end, origin, kept;
 } Band;
 
 typedef enum {
@@ -31,6 +31,7 @@ struct Step {
   Span *ranges;          // of each task of a call
   int rounds;            // of each task of a chain
   Band *bands;           // by task, round and kernel
+  double overhead;       // of a chain: the cycles that it adds to those of its kernels
   const uint8_t **fills; // if not null, by kernel: the byte that pads its band, if one does
   bool alternates;       // a call goes through its range backwards on every other turn of its loop
   Operand selector;
@@ -55,6 +56,8 @@ void form_chains(Context *ctx, Schedule *schedule, PlanOptions options, int64_t 
 void split_among_threads(Context *ctx, Schedule *schedule, PlanOptions options);
 void alternate_in_loops(Schedule *schedule, const Cpu *cpu);
 int64_t allocate_arena(Context *ctx, Schedule *schedule, PlanOptions options); // returns its size
+// Finds places for the ports in an arena of that size, or past its end. Returns the size with them.
+int64_t add_ports(Context *ctx, Schedule *schedule, PlanOptions options, int64_t size);
 
 void plan_print(const Plan *plan, Text *out);
 
@@ -64,7 +67,7 @@ void record_uses(Context *ctx, Schedule *schedule);
 // Of the arena, at any of the positions from `first` to `last`.
 int64_t bytes_alive_within(const Schedule *schedule, PlanOptions options, int first, int last);
 // Whether a chain from that kernel to that output might store it where the model's input is.
-bool may_overwrite_input(const Kernel *first, const Buffer *output, PlanOptions options);
+bool may_overwrite_input(const Kernel *first, const Buffer *output);
 // `lifted` has each border's step, by its buffer.
 void lift_borders(Context *ctx, Block *block, Map *lifted);
 void restore_borders(Context *ctx, Block *block, const Map *lifted);

@@ -37,14 +37,23 @@ static const char *find_native(Context *ctx) {
           NO_COMPILER_HINT);
 }
 
-static const char *find_cross(Context *ctx, const Target *target) {
-  if (program_find(ctx, "clang"))
-    return "clang";
-  for (int version = NEWEST_CLANG; version >= OLDEST_CLANG; version--) {
+static const char *find_numbered_clang(Context *ctx, int oldest) {
+  for (int version = NEWEST_CLANG; version >= oldest; version--) {
     const char *clang = format(ctx, "clang-%d", version);
     if (program_find(ctx, clang))
       return clang;
   }
+  return NULL;
+}
+
+static const char *find_cross(Context *ctx, const Target *target) {
+  // A clang with a number is often there because the usual one is too old.
+  const int oldest = target->cpus.items[0]->oldest_clang;
+  const char *clang = oldest ? find_numbered_clang(ctx, oldest) : NULL;
+  if (!clang)
+    clang = program_find(ctx, "clang") ? "clang" : find_numbered_clang(ctx, OLDEST_CLANG);
+  if (clang)
+    return clang;
   const char *gcc = target->gnu_triple ? format(ctx, "%s-gcc", target->gnu_triple) : NULL;
   if (gcc && program_find(ctx, gcc))
     return gcc;

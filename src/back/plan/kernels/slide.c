@@ -62,6 +62,11 @@ static void set_input_strides(Kernel *kernel, const int64_t *strides) {
     int64_t stride = strides[axis + 1], span = (window->size[axis] - 1) * window->dilation[axis];
     int64_t first = -window->before[axis] * stride, last = first + span * stride;
     x->strides[axis + 1] *= window->stride[axis];
+    if (axis == 1 && stride > 0) { // a unit is a whole row, whose taps stop at its ends
+      const int64_t last_corner = (kernel->extents[2] - 1) * x->strides[2];
+      x->above += min64(last, (sliding->width.bound - 1) * stride - last_corner);
+      continue;
+    }
     x->below -= min64(first, last);
     x->above += max64(first, last);
   }
