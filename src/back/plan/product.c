@@ -66,7 +66,7 @@ Product product_choose(const Cpu *cpu, DType x_dtype, DType w_dtype, DType sum_d
       .spare_registers = fused ? 0 : 1,
       .cycles = (sum_dtype == DT_F32 ? 1.0 : 2.0) / cpu->fma_per_cycle,
       .latency = cpu->fma_latency,
-      .reads_x_in_place =
+      .can_broadcast =
           cpu->has_spare_adders && x_dtype == DT_F32 && sum_dtype == DT_F32 && w_dtype == DT_F32,
   };
   ProductForm form = integer_form(cpu, x_dtype, w_dtype);

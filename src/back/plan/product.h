@@ -29,13 +29,13 @@ typedef struct {
   // Terms that one step adds to each lane. Weights are packed so that a lane's are adjacent, and
   // with zeros where the run of terms ends early.
   int depth;
-  int parts;        // instructions that share a step's terms, each with its part of the weights
-  bool has_nibbles; // the weights are int4, and each element of w is a word of eight
-  bool reads_x_in_place; // each instruction broadcasts its own term, so x takes no register
-  bool pairs_terms;      // by Winograd's inner product: see kernels/pairing.c
-  int sum_shift;         // the sums come out too large by so many bits
-  int spare_registers;   // that a step needs besides its operands
-  double cycles;         // for one step on one vector of sums
+  int parts;           // instructions that share a step's terms, each with its part of the weights
+  bool has_nibbles;    // the weights are int4, and each element of w is a word of eight
+  bool can_broadcast;  // an instruction can broadcast its own term of x from memory
+  bool pairs_terms;    // by Winograd's inner product: see kernels/pairing.c
+  int sum_shift;       // the sums come out too large by so many bits
+  int spare_registers; // that a step needs besides its operands
+  double cycles;       // for one step on one vector of sums
   double latency;
   double decoding; // cycles to get one step's weights for one vector out of their words
   int tile_side;   // if not 0, assembly sums whole runs, for a tile of so many rows and vectors
@@ -75,6 +75,12 @@ static inline int64_t product_step_bytes(const Product *product) {
 // That one instruction serves.
 static inline int product_rows(const Product *product) {
   return product->form == PRODUCT_MATRICES ? 2 : 1;
+}
+
+// Each such term is half a load, so a wide tile does better to load it once, if it has the units
+// to.
+static inline bool product_reads_x_in_place(const Product *product, int64_t rows, int64_t vectors) {
+  return product->pairs_terms || (product->can_broadcast && vectors <= 2 && rows > vectors);
 }
 
 static inline bool product_is_staged(const Product *product) {

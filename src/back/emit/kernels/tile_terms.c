@@ -86,10 +86,9 @@ static bool takes_half(const Printer *p, const Tile *tile, int64_t vector) {
   return tile->plan->uses_halves && 2 * lanes_in(p, tile, vector) <= p->lanes;
 }
 
-// A tile of few rows is limited by its loads of w, and keeps x in registers.
 static bool reads_x_in_place(const Tile *tile) {
   const Contraction *plan = tile->plan;
-  return plan->balance || (plan->product.reads_x_in_place && tile->vectors < tile->rows);
+  return plan->balance || product_reads_x_in_place(&plan->product, tile->rows, tile->vectors);
 }
 
 // One step, or two that are a pair. The weights are held, and x stays in memory.

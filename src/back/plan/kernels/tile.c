@@ -57,8 +57,9 @@ static double tile_cycles(const Problem *problem, int64_t rows, int64_t vectors)
   const int together = product_rows(product);
   rows = round_up(rows, together);
   double arithmetic = (double)vectors * ((double)rows * product->cycles + product->decoding);
-  // A term that an instruction broadcasts for itself is half a load.
-  const double x_loads = product->reads_x_in_place ? (double)(rows * vectors) / 2 : (double)rows;
+  const double x_loads = product_reads_x_in_place(product, rows, vectors)
+                             ? (double)(rows * vectors) / 2
+                             : (double)rows;
   double loads =
       (x_loads + (double)(vectors * together)) * product->parts / problem->cpu->loads_per_cycle;
   double streaming = (double)(vectors * product_step_bytes(product)) / L2_BYTES_PER_CYCLE;
@@ -283,6 +284,23 @@ static bool can_block_depth(const Kernel *kernel) {
          !kernel->as.contraction.product.tile_side && y->dtype == kernel->fold_dtype;
 }
 
+// For the rows that share a pass over the weights.
+static double room_for_rows(const Cpu *cpu) { return (double)cpu->l2_bytes * 3 / 8; }
+
+// Weights that come from memory on each pass should serve many rows, which shorter terms let fit.
+static int64_t blocks_for_many_rows(const Cpu *cpu, const Kernel *kernel, int64_t sharing) {
+  enum { MANY_ROWS = 192 };
+  const Contraction *contraction = &kernel->as.contraction;
+  const int64_t depth = layout_count(&contraction->depth),
+                rows = sharing * kernel->units.tiles.size;
+  const double bytes = (double)depth * dtype_size(contraction->product.w_dtype) *
+                       (double)kernel->extents[kernel->rank - 1];
+  if (!cpu->streams_panels || bytes <= 4.0 * OUTER_CACHE_BYTES || rows < MANY_ROWS)
+    return 1;
+  return (int64_t)ceil((double)(MANY_ROWS * depth * dtype_size(contraction->product.x_dtype)) /
+                       room_for_rows(cpu));
+}
+
 // Cuts the depth so that a panel stays in a near cache while the rows pass by it. Returns the
 // share of the depth that a block has.
 static double block_depth(const Draft *draft, int64_t panel_bytes, int64_t sharing) {
@@ -290,7 +308,7 @@ static double block_depth(const Draft *draft, int64_t panel_bytes, int64_t shari
   Kernel *kernel = draft->kernel;
   Contraction *contraction = &kernel->as.contraction;
   const int64_t fewest = ceil_div(layout_count(&contraction->depth), LONGEST_PLAIN_SUM);
-  int64_t blocks = fewest;
+  int64_t blocks = max64(fewest, blocks_for_many_rows(cpu, kernel, sharing));
   const int64_t room = cpu->streams_panels ? cpu->l2_bytes / 4 : cpu->l1_bytes;
   if (sharing > 2 && panel_bytes > room)
     blocks = max64(blocks, ceil_div(panel_bytes, room));
@@ -365,7 +383,7 @@ void choose_blocks(const Draft *draft, int batch_axes) {
   double unit_bytes = share * (double)(units->tiles.size * depth * dtype_size(product->x_dtype));
   // Weights that stay in the second cache are cheap to read again, so rows can stay in the first.
   bool resident = columns * column_bytes <= cpu->l2_bytes / 4 && !contraction->depth_block;
-  double room = resident ? (double)cpu->l1_bytes / 3 : (double)cpu->l2_bytes * 3 / 8;
+  double room = resident ? (double)cpu->l1_bytes / 3 : room_for_rows(cpu);
   if (resident)
     unit_bytes += (double)(units->tiles.size * width * dtype_size(kernel->fold_dtype));
   if (columns > width || contraction->depth_block)
