@@ -19,6 +19,7 @@ typedef Array(MlirEntry) MlirEntries;
 typedef struct {
   Context *ctx;
   Strings strings;
+  size_t *lengths; // of those, which may hold zeros
   MlirEntries attributes, types;
   int depth; // of what is being read within others
 } MlirTables;

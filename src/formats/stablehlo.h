@@ -42,7 +42,7 @@ struct HloAttribute {
   const char *text;
   HloFields fields;
   const HloType *type; // of a tensor
-  Bytes stored;
+  Bytes stored; // of a tensor, or of a text
   Tensor tensor; // see hlo_tensor()
 };
 

@@ -83,8 +83,9 @@ const HloType *mlir_type_at(MlirTables *t, uint64_t index) {
 // Attributes
 
 static HloAttribute read_text(MlirTables *t, Bytes *rest) {
-  return (HloAttribute){HLO_TEXT,
-                        .text = t->strings.items[mlir_index(t->ctx, rest, t->strings.count)]};
+  const int index = mlir_index(t->ctx, rest, t->strings.count);
+  const char *text = t->strings.items[index];
+  return (HloAttribute){HLO_TEXT, .text = text, .stored = {(const uint8_t *)text, t->lengths[index]}};
 }
 
 static HloAttribute read_fields(MlirTables *t, Bytes *rest, HloKind kind) {

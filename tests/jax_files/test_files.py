@@ -15,13 +15,13 @@ def save(tmp_path):
     import jax
     import jax.export
 
-    def save(function, *shapes, bare=False):
+    def save(function, *shapes, bare=False, **options):
         scope = jax.export.SymbolicScope()
         specs = jax.tree.map(
             lambda shape: jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape, scope=scope), "f4"),
             shapes,
         )
-        exported = jax.export.export(jax.jit(function))(*specs)
+        exported = jax.export.export(jax.jit(function), **options)(*specs)
         path = tmp_path / "model"
         path.write_bytes(exported.mlir_module_serialized if bare else exported.serialize())
         return path
@@ -62,6 +62,24 @@ def test_sizes_must_be_given_and_must_fit(save):
     np.savez(model.parent / "odd.npz", x=np.ones((2, 7), np.float32))
     words = "run", model, "--inputs", model.parent / "odd.npz", "--dim", "n=1..8", "--reference"
     assert "Division had remainder" in harness.refusal(*words)
+
+
+def test_a_custom_call_can_be_written_in_c(save, rng):
+    import jax
+
+    def stretched(x):
+        results = jax.ShapeDtypeStruct(x.shape, "f4"), jax.ShapeDtypeStruct(x.shape[:1], "i4")
+        y, counts = jax.ffi.ffi_call("stretch", results)(x + 1, factor=np.float32(3))
+        return y * counts[:, None]
+
+    unchecked = [jax.export.DisabledSafetyCheck.custom_call("stretch")]
+    model = save(stretched, "n, 5", disabled_checks=unchecked)
+    hint = "--custom-op stretch=my_stretch"
+    assert compiled(model, "--dim", "n=1..4", status=1).stderr.endswith(hint + "\n")
+    x = rng.standard_normal((3, 5), np.float32)
+    flags = *hint.split(), "--link", harness.ROOT / "tests/own_ops.c", "--dim", "n=1..4"
+    (got,) = harness.run(model, {"x": x}, *flags).values()
+    harness.assert_close(got, np.float32((x + 1) * 3 * np.sum(x > -1, 1, keepdims=True)))
 
 
 def test_missing_ops_are_listed_together(save):

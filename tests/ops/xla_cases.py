@@ -73,6 +73,18 @@ def xla_ops(c):
     add(c, ops.xla_sort, T(2, 7))
     add(c, ops.xla_key_value_sort, T(5), i32([1, 2, 3, 4, 5]))
 
+    def small_ones(x, y, n, state):
+        return [
+            ops.xla_reduce_precision(x * 100, 4, 3),
+            *ops.xla_broadcast_helper(y, x, [0]),
+            *ops.xla_rng_bit_generator(1, state, [2, 3], tf.uint32),
+            tf.reduce_sum(tf.range(ops.xla_set_bound(n, 9))),
+            tf.reduce_sum(ops.xla_set_dynamic_dimension_size(x, 1, n), 1),
+            ops.xla_replica_id(),
+        ]
+
+    add(c, small_ones, T(2, 4), T(2), np.int32(3), np.uint64([5, 6, 7]))
+
     def traced(function, x):
         concrete = tf.function(function).get_concrete_function(tf.TensorSpec(x.shape))
         concrete.add_to_graph()

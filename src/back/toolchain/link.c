@@ -1,42 +1,34 @@
 #include "toolchain/link.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "base/process.h"
 #include "base/words.h"
 #include "emit/custom.h"
 #include "toolchain/select.h"
-#include <stdio.h>
+#include "base/system.h"
 
 static bool is_shared_library(const char *path) {
-  return ends_with(path, ".so") || strstr(path_name(path), ".so.") || ends_with(path, ".dylib") ||
-         ends_with(path, ".dll");
+  return ends_with(path, SYSTEM.library_suffix) || strstr(path_name(path), ".so.");
 }
-
-static void remove_path(void *path) { remove(path); }
 
 // The sources find <ingot/custom_op.h> even where Ingot's headers are not installed.
 static const char *build_library(Context *ctx, Strings files, const char *requested,
                                  const char *folder) {
-  const char *header = custom_op_header("custom_op.h"), *library = path_join(ctx, folder, "ops.so");
-  const char *inner = path_join(ctx, folder, "ingot"), *path = path_join(ctx, inner, "custom_op.h");
-  Cleanup *inner_removal = cleanup_add(ctx, remove_path, (void *)inner);
-  Cleanup *header_removal = cleanup_add(ctx, remove_path, (void *)path);
-  folder_create(ctx, inner);
-  file_write(ctx, path, header, strlen(header));
+  const char *header = custom_op_header("custom_op.h"), *library = format(ctx, "%s/ops%s", folder, SYSTEM.library_suffix);
+  folder_create(ctx, path_join(ctx, folder, "ingot"));
+  file_write(ctx, path_join(ctx, folder, "ingot/custom_op.h"), header, strlen(header));
   const Compiler compiler = compiler_select(ctx, target_resolve(ctx, NULL, NULL), requested);
   Strings arguments = {0};
   append_strings(ctx, &arguments, compiler.command);
-  append_strings(ctx, &arguments, split(ctx, "-O2 -shared", " "));
+  append_strings(ctx, &arguments, split(ctx, format(ctx, "-O2 %s", SYSTEM.library_flags), " "));
   PUSH(ctx, &arguments, format(ctx, "-I%s", folder));
   append_strings(ctx, &arguments, files);
   append_strings(ctx, &arguments, compiler.flags);
   append_strings(ctx, &arguments, split(ctx, "-lm -o", " "));
   PUSH(ctx, &arguments, library);
   const ProcessResult result = process_run(ctx, arguments, folder);
-  cleanup_run(header_removal);
-  cleanup_run(inner_removal);
+  
   if (!result.succeeded)
     fail(ctx, "--link: %s %s\n%s", join(ctx, compiler.command, " "), result.ending, result.printed);
   return library;
@@ -44,18 +36,19 @@ static const char *build_library(Context *ctx, Strings files, const char *reques
 
 static void close_library(void *handle) {
   if (*(void **)handle)
-    dlclose(*(void **)handle);
+    system_library_close(*(void **)handle);
 }
 
 static void take_functions(Context *ctx, CustomOps ops, const char *path) {
   void **handle = NEW(ctx, void *);
   cleanup_add(ctx, close_library, (void *)handle);
-  *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  const char *problem;
+ *handle = system_library_open(ctx, path, &problem);
   if (!*handle)
-    fail(ctx, "--link: %s", dlerror());
+    fail(ctx, "--link: %s", problem);
   for (int i = 0; i < ops.count; i++)
     if (!ops.items[i].code)
-      ops.items[i].code = dlsym(*handle, ops.items[i].function);
+      ops.items[i].code = system_library_symbol(*handle, ops.items[i].function);
 }
 
 void link_custom_ops(Context *ctx, CustomOps ops, Strings files, const char *compiler) {

@@ -175,3 +175,27 @@ Node *ir_fake_quantize(Builder *b, Node *x, Node *low, Node *high, int64_t bits,
   Node *is_unset = both(b, is(b, low, 0), is(b, high, 0));
   return where(b, is_unset, 0, ir_mul(b, floor_of(b, plus(b, level, 0.5)), step));
 }
+
+// Rounds the fraction to even, then sends what the exponent cannot hold to zero or infinity.
+Node *ir_reduce_precision(Builder *b, Node *x, int64_t exponent_bits, int64_t mantissa_bits) {
+ expect_floats(b, "operand", x);
+  const int width = 8 * dtype_size(x->dtype), fraction = fraction_bits(x->dtype);
+  const int64_t dropped =
+      fraction - expect_range(b->ctx, "mantissa_bits", mantissa_bits, 0, INT32_MAX);
+  const int64_t exponent =
+      expect_range(b->ctx, "exponent_bits", exponent_bits, 1, INT32_MAX);
+  const DType word = unsigned_type(dtype_size(x->dtype));
+  Node *bits = ir_bitcast(b, x, word);
+  if (dropped > 0) {
+    Node *odd = ir_with(b, OP_AND, ir_with(b, OP_SHR, bits, (double)dropped), 1);
+    bits = ir_add(b, bits, ir_add(b, odd, ir_int(b, word, ((int64_t)1 << (dropped - 1)) - 1)));
+    bits = both(b, bits, ir_int(b, word, -((int64_t)1 << dropped)));
+  }
+  Node *y = ir_bitcast(b, bits, x->dtype);
+  if (exponent < width - 1 - fraction) {
+    const int bias = (1 << (exponent - 1)) - 1;
+    y = ir_select(b, is_below(b, absolute(b, y), ldexp(1, 1 - bias)), times(b, y, 0), y);
+    y = ir_select(b, is_at_least(b, absolute(b, y), ldexp(1, bias + 1)), times(b, y, INFINITY), y);
+  }
+  return ir_select(b, is_nan(b, x), x, y);
+}

@@ -60,6 +60,9 @@ Node *ir_select_rows(Builder *b, Node *condition, Node *then, Node *otherwise);
 // A narrow range lacks the lowest level.
 Node *ir_fake_quantize(Builder *b, Node *x, Node *low, Node *high, int64_t bits, bool is_narrow);
 
+// To the nearest value of a float with so many bits, which has no denormals.
+Node *ir_reduce_precision(Builder *b, Node *x, int64_t exponent_bits, int64_t mantissa_bits);
+
 // special.c, for floats. The last three compute in float64.
 
 Node *ir_digamma(Builder *b, Node *x);

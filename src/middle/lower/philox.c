@@ -1,6 +1,8 @@
 #include "lower/philox.h"
 
 #include "ir/formula.h"
+#include "lower/arrange.h"
+#include "lower/complex.h"
 
 enum { ROUNDS = 10 };
 
@@ -46,4 +48,29 @@ Node *philox_words(Builder *b, Philox generator, Node *distances) {
   Node *carry = ir_convert(b, less(b, low, generator.counter[0]), DT_U64);
   scramble(b, (Philox){generator.key, {low, ir_add(b, carry, generator.counter[1])}}, words);
   return ir_concat(b, words, 4, axis);
+}
+
+Draw philox_draw(Builder *b, Node *state, DType dtype, Shape shape) {
+  enum { BLOCK_BYTES = 16 };
+  Context *ctx = b->ctx;
+  expect_fixed(b, "state", expect_rank(b, "state", state, 1), AXIS(0));
+  if (state->dtype != DT_U64 || !dtype_is_integer(dtype))
+    fail_as(ctx, FAILURE_UNSUPPORTED, "only integers, from a state of uint64, are supported");
+  const int words = (int)expect_range(ctx, "the length of the state", node_count(state), 2, 3);
+  shape_check(ctx, &shape);
+  const Philox generator = {pick(b, state, 0, 0),
+                            {pick(b, state, 0, 1), pick(b, state, 0, words == 3 ? 2 : 0)}};
+  const bool is_wide = dtype_size(dtype) == 8;
+  const Dim count = shape_span(ctx, &shape, 0, shape.rank);
+  const Dim blocks = dim_ceil_over(ctx, count, BLOCK_BYTES / (is_wide ? 8 : 4));
+  Node *bits = philox_words(b, generator, ir_iota(b, DT_U64, DIMS(ctx, blocks), 0));
+  if (is_wide) {
+    Node *pairs = ir_reshape(b, bits, DIMS(ctx, dim_times(ctx, blocks, 2), dim_fixed(2)));
+    bits = value_bitcast(b, tensor_value(pairs), DT_U64).node;
+  }
+  bits = ir_slice_along(b, flattened(b, bits), 0, dim_fixed(0), count, 1);
+  Node *low = ir_add(b, generator.counter[0], ir_dim(b, DT_U64, blocks));
+  Node *carry = ir_convert(b, less(b, low, generator.counter[0]), DT_U64);
+  Node *next[] = {generator.key, low, ir_add(b, generator.counter[1], carry)};
+  return (Draw){ir_stack(b, next, words, 0), ir_reshape(b, ir_convert(b, bits, dtype), shape)};
 }

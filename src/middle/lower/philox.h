@@ -15,4 +15,12 @@ Philox philox_from_seeds(Builder *b, Node *seeds);
 // Its four uint32 words, along a new last axis, at each of these uint64 distances from its counter.
 Node *philox_words(Builder *b, Philox generator, Node *distances);
 
+typedef struct {
+  Node *state, *bits;
+} Draw;
+
+// As XLA does on a CPU. The state is a key and a counter of 128 bits, whose high half is the key
+// again unless there is a third word.
+Draw philox_draw(Builder *b, Node *state, DType dtype, Shape shape);
+
 #endif

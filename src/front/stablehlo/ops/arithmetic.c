@@ -1,5 +1,6 @@
 // Element-wise ops. Their operands have one shape, but for the few that may be scalars.
 #include "stablehlo/ops/site.h"
+#include "lower/math.h"
 
 static Op op_of(const HloSite *s) { return (Op)s->row->variant; }
 
@@ -63,29 +64,8 @@ static void lower_cube_root(HloSite *s) {
   hlo_give(s, negated_where(b, is_below(b, x, 0), ir_convert(b, size, x->dtype)));
 }
 
-// Rounds the fraction to even, then sends what the exponent cannot hold to zero or infinity.
 static void lower_reduce_precision(HloSite *s) {
-  Builder *b = s->b;
-  Node *x = expect_floats(b, "operand", hlo_input(s, 0));
-  const int width = 8 * dtype_size(x->dtype), fraction = fraction_bits(x->dtype);
-  const int64_t dropped =
-      fraction - expect_range(s->ctx, "mantissa_bits", hlo_int(s, "mantissa_bits"), 0, INT32_MAX);
-  const int64_t exponent =
-      expect_range(s->ctx, "exponent_bits", hlo_int(s, "exponent_bits"), 1, INT32_MAX);
-  const DType word = unsigned_type(dtype_size(x->dtype));
-  Node *bits = ir_bitcast(b, x, word);
-  if (dropped > 0) {
-    Node *odd = ir_with(b, OP_AND, ir_with(b, OP_SHR, bits, (double)dropped), 1);
-    bits = ir_add(b, bits, ir_add(b, odd, ir_int(b, word, ((int64_t)1 << (dropped - 1)) - 1)));
-    bits = both(b, bits, ir_int(b, word, -((int64_t)1 << dropped)));
-  }
-  Node *y = ir_bitcast(b, bits, x->dtype);
-  if (exponent < width - 1 - fraction) {
-    const int bias = (1 << (exponent - 1)) - 1;
-    y = ir_select(b, is_below(b, absolute(b, y), ldexp(1, 1 - bias)), times(b, y, 0), y);
-    y = ir_select(b, is_at_least(b, absolute(b, y), ldexp(1, bias + 1)), times(b, y, INFINITY), y);
-  }
-  hlo_give(s, ir_select(b, is_nan(b, x), x, y));
+  hlo_give(s, ir_reduce_precision(s->b, hlo_input(s, 0), hlo_int(s, "exponent_bits"), hlo_int(s, "mantissa_bits")));
 }
 
 // Types

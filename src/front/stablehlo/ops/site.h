@@ -10,6 +10,7 @@
 #include "lower/combine.h"
 #include "lower/complex.h"
 #include "stablehlo/importer.h"
+#include "lower/custom.h"
 
 typedef struct HloRow HloRow;
 
@@ -41,6 +42,8 @@ typedef const HloRow HloFamily[];
 Map hlo_rows(Context *ctx);
 const HloRow *hlo_row(const HloImporter *im, const HloOp *op);           // or null
 const HloRow *hlo_composite_row(const HloImporter *im, const HloOp *op); // null to decompose it
+extern const HloRow hlo_custom; // the row of every op that the user has a function for
+const CustomOp *hlo_custom_op(const HloImporter *im, const HloOp *op);
 
 // For an op that is linear in its complex inputs or only moves them: lowers it once for each part.
 void hlo_each_part(HloSite *s);

@@ -4,6 +4,7 @@
 #include "ir/formula.h"
 #include "lower/general.h"
 #include "lower/math.h"
+#include "lower/philox.h"
 
 const void *axes_attribute(const Call *c, const MessageType *type) {
   const AttrValue *value = node_def_attr_of(c->node, "dimension_numbers", ATTR_VALUE__VALUE_S);
@@ -88,6 +89,47 @@ static void lower_sort(Call *c) {
          ir_gather(c->b, input_shaped(c, i, keys->shape), order, last_axis(keys), last_axis(keys)));
 }
 
+static void lower_reduce_precision(Call *c) {
+  give(c, ir_reduce_precision(c->b, input(c, 0), attribute_int(c, "exponent_bits"), attribute_int(c, "mantissa_bits")));
+}
+
+static void lower_random_bits(Call *c) {
+  enum { THREE_FRY = 2 };
+  if (constant_int(c, 0) == THREE_FRY)
+    refuse(c, "only Philox is supported");
+  const Draw draw = philox_draw(c->b, input(c, 1), attribute_dtype(c, "dtype"), shape_input(c, 2));
+  give(c, draw.state);
+  give(c, draw.bits);
+}
+
+// The operand of lower rank gets axes of 1 wherever the list names none.
+static void lower_broadcast_helper(Call *c) {
+  Node *sides[] = {input(c, 0), input(c, 1)};
+  const int lesser = sides[1]->shape.rank < sides[0]->shape.rank, rank = sides[!lesser]->shape.rank;
+  const Ints listed = constant_ints(c, 2);
+  const Axes axes = expect_axes(c->ctx, listed, rank);
+  if (listed.count)
+    expect_rank(c->b, input_name(c, lesser), sides[lesser], __builtin_popcount(axes));
+  for (int axis = 0; listed.count && axis < rank; axis++)
+    if (!(axes & AXIS(axis)))
+      sides[lesser] = ir_insert_axis(c->b, sides[lesser], axis);
+  give_all(c, sides);
+}
+
+static void lower_set_bound(Call *c) {
+  const int64_t bound = constant_int_in(c, 1, 0, INT32_MAX);
+  check(c, is_at_most(c->b, input(c, 0), (double)bound), "it is past its bound");
+  give(c, ir_with(c->b, OP_MIN, input(c, 0), (double)bound));
+}
+
+static void lower_set_size(Call *c) {
+  const int axis = constant_axis(c, 1, input(c, 0)->shape.rank);
+  const Dim size = expect_size_in(c->b, "size", ir_rank_count(c->b, input(c, 2), input(c, 0), axis), dim_fixed(0), node_dim(input(c, 0), axis));
+  give(c, ir_slice_along(c->b, input(c, 0), axis, dim_fixed(0), size, 1));
+}
+
+static void lower_replica_id(Call *c) { give(c, ir_int(c->b, DT_I32, 0)); }
+
 static void lower_alias(Call *c) {
   for (int i = 0; i < c->input_count; i++)
     give_value(c, c->inputs[i]);
@@ -115,6 +157,12 @@ static const OpRow rows[] = {
        "", lower_pad),
     OP("XlaSort", "input: T -> output: T", "", lower_sort),
     OP("XlaKeyValueSort", "keys: K, values: V -> sorted_keys: K, sorted_values: V", "", lower_sort),
+    OP("XlaReducePrecision", "operand: T -> output: T", "exponent_bits, mantissa_bits", lower_reduce_precision, .follows_sizes = true),
+    OP("XlaRngBitGenerator", "algorithm: int32, initial_state: uint64, shape: Tshape -> output_key: uint64, output: dtype", "dtype=uint64, Tshape=int32", lower_random_bits, .follows_sizes = true),
+    OP("XlaBroadcastHelper", "lhs: T, rhs: T, broadcast_dims: Tindices -> lhs_output: T, rhs_output: T", "", lower_broadcast_helper, .follows_sizes = true),
+    OP("XlaSetBound", "input: int32, bound: int32 -> output: int32", "", lower_set_bound, .follows_sizes = true),
+    OP("XlaSetDynamicDimensionSize", "input: T, dim_index: int32, size: int32 -> output: T", "", lower_set_size, .follows_sizes = true),
+    OP("XlaReplicaId", " -> id: int32", "", lower_replica_id),
     OP("XlaSharding", "input: T -> output: T", "sharding='', unspecified_dims=[]", ALIAS),
     OP("XlaOptimizationBarrier", "input: *T -> output: *T", "", ALIAS),
 };
