@@ -124,14 +124,14 @@ static void read_strings(Reader *r, Bytes rest) {
   Strings *strings = &r->tables.strings;
   strings->count = mlir_count(r->ctx, &rest);
   strings->items = NEW_ARRAY(r->ctx, const char *, strings->count);
- r->tables.lengths = NEW_ARRAY(r->ctx, size_t, strings->count);
+  r->tables.lengths = NEW_ARRAY(r->ctx, size_t, strings->count);
   for (int i = strings->count - 1; i >= 0; i--) {
     const uint64_t size = mlir_number(r->ctx, &rest);
     if (size < 1 || size > rest.size || rest.data[rest.size - 1])
       mlir_damaged(r->ctx, "a string has no end");
     rest.size -= size;
     strings->items[i] = (const char *)rest.data + rest.size;
- r->tables.lengths[i] = (size_t)size - 1;
+    r->tables.lengths[i] = (size_t)size - 1;
   }
 }
 

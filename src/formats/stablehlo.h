@@ -42,8 +42,8 @@ struct HloAttribute {
   const char *text;
   HloFields fields;
   const HloType *type; // of a tensor
-  Bytes stored; // of a tensor, or of a text
-  Tensor tensor; // see hlo_tensor()
+  Bytes stored;        // of a tensor, or of a text
+  Tensor tensor;       // see hlo_tensor()
 };
 
 typedef struct HloOp HloOp;

@@ -85,7 +85,8 @@ const HloType *mlir_type_at(MlirTables *t, uint64_t index) {
 static HloAttribute read_text(MlirTables *t, Bytes *rest) {
   const int index = mlir_index(t->ctx, rest, t->strings.count);
   const char *text = t->strings.items[index];
-  return (HloAttribute){HLO_TEXT, .text = text, .stored = {(const uint8_t *)text, t->lengths[index]}};
+  return (HloAttribute){HLO_TEXT, .text = text,
+                        .stored = {(const uint8_t *)text, t->lengths[index]}};
 }
 
 static HloAttribute read_fields(MlirTables *t, Bytes *rest, HloKind kind) {

@@ -73,17 +73,18 @@ def xla_ops(c):
     add(c, ops.xla_sort, T(2, 7))
     add(c, ops.xla_key_value_sort, T(5), i32([1, 2, 3, 4, 5]))
 
-    def small_ones(x, y, n, state):
-        return [
-            ops.xla_reduce_precision(x * 100, 4, 3),
-            *ops.xla_broadcast_helper(y, x, [0]),
-            *ops.xla_rng_bit_generator(1, state, [2, 3], tf.uint32),
-            tf.reduce_sum(tf.range(ops.xla_set_bound(n, 9))),
-            tf.reduce_sum(ops.xla_set_dynamic_dimension_size(x, 1, n), 1),
-            ops.xla_replica_id(),
-        ]
+    add(c, lambda x: ops.xla_reduce_precision(x * 100, 4, 3), T(2, 4))
+    add(c, lambda s: ops.xla_rng_bit_generator(1, s, [2, 3], tf.uint32), np.uint64([5, 6, 7]))
 
-    add(c, small_ones, T(2, 4), T(2), np.int32(3), np.uint64([5, 6, 7]))
+    def of_shapes(x, y, n):
+        total = tf.reduce_sum(tf.range(ops.xla_set_bound(n, 9)))
+        first = tf.reduce_sum(ops.xla_set_dynamic_dimension_size(x, 1, n), 1)
+        return *ops.xla_broadcast_helper(y, x, [0]), total, first, ops.xla_replica_id()
+
+    def the_same(x, y, n):  # TensorFlow crashes on those
+        return y[:, None], x, n * (n - 1) // 2, tf.reduce_sum(x[:, :3], 1), tf.constant(0)
+
+    add(c, of_shapes, T(2, 4), T(2), np.int32(3), expected=the_same)
 
     def traced(function, x):
         concrete = tf.function(function).get_concrete_function(tf.TensorSpec(x.shape))

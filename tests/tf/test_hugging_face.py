@@ -89,10 +89,11 @@ def test_whisper_tiny(transformers, tmp_path):
     melody = np.sin(2 * np.pi * 220 * 2 ** (seconds // 0.25 % 5 / 6) * seconds) / 3
     inputs = dict(transformers.WhisperFeatureExtractor()(melody, sampling_rate=16000))
     inputs = {name: np.float32(x) for name, x in inputs.items()}
-    export(model, tmp_path, inputs, max_new_tokens=12)
-    want = model.generate(tf.constant(inputs["input_features"]), max_new_tokens=12).numpy()[0]
+    settings = {"max_new_tokens": 14, "min_length": 12}
+    export(model, tmp_path, inputs, **settings)
+    want = model.generate(tf.constant(inputs["input_features"]), **settings).numpy()[0]
     got = harness.run(tmp_path, inputs)["tokens"][0]
     print(got)
     # An eager run stops at the end of the text, and a graph pads from there on.
-    assert len(want) > 4 and set(got[len(want) :]) <= {config.pad_token_id}
+    assert len(want) >= 12 and set(got[len(want) :]) <= {config.pad_token_id}
     harness.assert_close(got[: len(want)], want)

@@ -70,6 +70,22 @@ def options_of(op):
     return bytes(flexbuffers.Dumps([op, node.SerializeToString().decode()]))
 
 
+def test_vocabularies(tmp_path):
+    known = tf.lookup.KeyValueTensorInitializer(np.int64([7, 3, 40]), np.int64([0, 1, 2]))
+    names = tf.lookup.KeyValueTensorInitializer(["7", "3"], np.float32([1, 2]))
+    tables = tf.lookup.StaticVocabularyTable(known, 5), tf.lookup.StaticHashTable(names, 0)
+    ids = np.int64([3, 11, -1, 40])
+
+    def look_up(x):
+        return tables[0].lookup(x), tables[1].lookup(tf.as_string(x))
+
+    inputs = harness.save_function(look_up, [ids], tmp_path, tables)
+    model = with_flex_ops(tf.lite.TFLiteConverter.from_saved_model(str(tmp_path)), tmp_path)
+    got = harness.run(model, inputs, "--fetch", "y0", "--reference")
+    harness.assert_close(got["y0"], tables[0].lookup(tf.constant(ids)))
+    assert "works on strings" in harness.refusal("compile", model, "--emit", "ir")
+
+
 @pytest.mark.parametrize(
     ("op", "options", "words"),
     [

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "base/system.h"
 #include "base/words.h"
 #include "emit/custom.h"
 #include "toolchain/select.h"
-#include "base/system.h"
 
 static bool is_shared_library(const char *path) {
   return ends_with(path, SYSTEM.library_suffix) || strstr(path_name(path), ".so.");
@@ -15,7 +15,8 @@ static bool is_shared_library(const char *path) {
 // The sources find <ingot/custom_op.h> even where Ingot's headers are not installed.
 static const char *build_library(Context *ctx, Strings files, const char *requested,
                                  const char *folder) {
-  const char *header = custom_op_header("custom_op.h"), *library = format(ctx, "%s/ops%s", folder, SYSTEM.library_suffix);
+  const char *header = custom_op_header("custom_op.h"),
+             *library = format(ctx, "%s/ops%s", folder, SYSTEM.library_suffix);
   folder_create(ctx, path_join(ctx, folder, "ingot"));
   file_write(ctx, path_join(ctx, folder, "ingot/custom_op.h"), header, strlen(header));
   const Compiler compiler = compiler_select(ctx, target_resolve(ctx, NULL, NULL), requested);
@@ -28,7 +29,7 @@ static const char *build_library(Context *ctx, Strings files, const char *reques
   append_strings(ctx, &arguments, split(ctx, "-lm -o", " "));
   PUSH(ctx, &arguments, library);
   const ProcessResult result = process_run(ctx, arguments, folder);
-  
+
   if (!result.succeeded)
     fail(ctx, "--link: %s %s\n%s", join(ctx, compiler.command, " "), result.ending, result.printed);
   return library;
@@ -43,7 +44,7 @@ static void take_functions(Context *ctx, CustomOps ops, const char *path) {
   void **handle = NEW(ctx, void *);
   cleanup_add(ctx, close_library, (void *)handle);
   const char *problem;
- *handle = system_library_open(ctx, path, &problem);
+  *handle = system_library_open(ctx, path, &problem);
   if (!*handle)
     fail(ctx, "--link: %s", problem);
   for (int i = 0; i < ops.count; i++)

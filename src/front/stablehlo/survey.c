@@ -10,8 +10,8 @@ typedef struct {
 } Missing;
 
 typedef struct {
- const HloFunction *function;
- const HloRegion *region;
+  const HloFunction *function;
+  const HloRegion *region;
 } Place;
 
 typedef struct {
@@ -19,8 +19,8 @@ typedef struct {
   Array(Missing *) missing;
   Map by_label, seen;
   Array(Place) waiting;
- const HloFunction *function; // of the op in hand
- bool has_hopeless; // an op that no function of the user's could stand for
+  const HloFunction *function; // of the op in hand
+  bool has_hopeless;           // an op that no function of the user's could stand for
 } Survey;
 
 static void note_missing(Survey *s, const HloOp *op) {
@@ -63,8 +63,9 @@ static void examine(Survey *s, const HloOp *op, const HloOp *known) {
   HloImporter *im = s->im;
   if (!hlo_row(im, op) && op != known)
     note_missing(s, op);
-  if (!hlo_row(im, op)) s->has_hopeless |= op->regions.count || !are_real(s, op->inputs) || !are_real(s, op->outputs);
-reach_function(s, hlo_attribute(op, "callee"));
+  if (!hlo_row(im, op))
+    s->has_hopeless |= op->regions.count || !are_real(s, op->inputs) || !are_real(s, op->outputs);
+  reach_function(s, hlo_attribute(op, "callee"));
   if (!hlo_composite_row(im, op))
     reach_function(s, hlo_attribute(op, "decomposition"));
   const bool may_be_foreign = string_equal(op->type, "case") && hlo_takes_platform(im->module);
@@ -86,10 +87,11 @@ void hlo_refuse_missing(HloImporter *im, const HloOp *op) {
   note_missing(&s, op);
   reach(&s, im->module->main, hlo_body(im->module->main));
   for (int i = 0; i < s.waiting.count; i++) {
- const HloRegion *region = s.waiting.items[i].region;
- s.function = s.waiting.items[i].function;
- for (int k = 0; k < region->ops.count; k++) examine(&s, &region->ops.items[k], op);
-}
+    const HloRegion *region = s.waiting.items[i].region;
+    s.function = s.waiting.items[i].function;
+    for (int k = 0; k < region->ops.count; k++)
+      examine(&s, &region->ops.items[k], op);
+  }
   Text text = text_new(im->ctx);
   int total = 0;
   for (int i = 0; i < s.missing.count; i++) {
@@ -105,5 +107,6 @@ void hlo_refuse_missing(HloImporter *im, const HloOp *op) {
   }
   text_puts(&text, s.missing.count > MAX_LISTED ? "\n  and more" : "");
   print_hints(&text, &s);
-  fail_as(im->ctx, FAILURE_UNSUPPORTED, "cannot compile %d op%s%s", total, total == 1 ? "" : "s", text_string(&text));
+  fail_as(im->ctx, FAILURE_UNSUPPORTED, "cannot compile %d op%s%s", total, total == 1 ? "" : "s",
+          text_string(&text));
 }

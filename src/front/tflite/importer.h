@@ -62,6 +62,7 @@ typedef struct {
   Map states_by_name, constants;
   const Builtin *builtins[LITE_UNKNOWN + 1];
   void *guest;     // what lowers Flex ops, once there is one
+  bool has_tables; // those of Flex ops have been filled
   bool is_resized; // an input differs from the file where that is not dynamic
   int64_t work;    // ops lowered and tensors passed
 } Importer;

@@ -178,12 +178,11 @@ Node *ir_fake_quantize(Builder *b, Node *x, Node *low, Node *high, int64_t bits,
 
 // Rounds the fraction to even, then sends what the exponent cannot hold to zero or infinity.
 Node *ir_reduce_precision(Builder *b, Node *x, int64_t exponent_bits, int64_t mantissa_bits) {
- expect_floats(b, "operand", x);
+  expect_floats(b, "operand", x);
   const int width = 8 * dtype_size(x->dtype), fraction = fraction_bits(x->dtype);
   const int64_t dropped =
       fraction - expect_range(b->ctx, "mantissa_bits", mantissa_bits, 0, INT32_MAX);
-  const int64_t exponent =
-      expect_range(b->ctx, "exponent_bits", exponent_bits, 1, INT32_MAX);
+  const int64_t exponent = expect_range(b->ctx, "exponent_bits", exponent_bits, 1, INT32_MAX);
   const DType word = unsigned_type(dtype_size(x->dtype));
   Node *bits = ir_bitcast(b, x, word);
   if (dropped > 0) {

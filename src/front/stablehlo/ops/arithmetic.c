@@ -1,6 +1,6 @@
 // Element-wise ops. Their operands have one shape, but for the few that may be scalars.
-#include "stablehlo/ops/site.h"
 #include "lower/math.h"
+#include "stablehlo/ops/site.h"
 
 static Op op_of(const HloSite *s) { return (Op)s->row->variant; }
 
@@ -65,7 +65,8 @@ static void lower_cube_root(HloSite *s) {
 }
 
 static void lower_reduce_precision(HloSite *s) {
-  hlo_give(s, ir_reduce_precision(s->b, hlo_input(s, 0), hlo_int(s, "exponent_bits"), hlo_int(s, "mantissa_bits")));
+  hlo_give(s, ir_reduce_precision(s->b, hlo_input(s, 0), hlo_int(s, "exponent_bits"),
+                                  hlo_int(s, "mantissa_bits")));
 }
 
 // Types

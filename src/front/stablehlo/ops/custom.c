@@ -14,7 +14,8 @@ static void add_attribute(const HloSite *s, CustomUse *use, const char *name, Hl
   } else if (value->kind == HLO_TEXT) {
     use_add_texts(s->b, use, name, &value->stored, 1);
   } else if (value->kind == HLO_TENSOR) {
-    Node *tensor = ir_broadcast(s->b, ir_const(s->b, hlo_tensor(s->ctx, value)), value->type->shape);
+    Node *tensor =
+        ir_broadcast(s->b, ir_const(s->b, hlo_tensor(s->ctx, value)), value->type->shape);
     PUSH(s->ctx, &use->attributes, (CustomOperand){name, .node = tensor});
   }
 }
@@ -36,15 +37,16 @@ static void lower_custom(HloSite *s) {
     fail_as(s->ctx, FAILURE_UNSUPPORTED, "a custom op cannot be given a function");
   const int results = hlo_result_count(s);
   const bool has_shapes = hlo_ints(s, "indices_of_shape_operands").count > 0;
-  const int inputs = (int)expect_range(s->ctx, "the number of inputs", s->inputs.count - (has_shapes ? results : 0), 0, INT32_MAX);
+  const int inputs = (int)expect_range(s->ctx, "the number of inputs",
+                                       s->inputs.count - (has_shapes ? results : 0), 0, INT32_MAX);
   CustomUse use = {hlo_op_label(s->op), .name = s->op->name};
   for (int i = 0; i < inputs; i++)
     PUSH(s->ctx, &use.inputs, (CustomOperand){.node = hlo_input(s, i)});
   for (int i = 0; i < results; i++) {
     const HloType *type = hlo_result_type(s, i);
-    const PartialShape shape = {
-        has_shapes || !type->is_unranked,
-        has_shapes ? read_shape(s->b, "shape", hlo_input(s, inputs + i)) : type->shape};
+    const PartialShape shape = {has_shapes || !type->is_unranked,
+                                has_shapes ? read_shape(s->b, "shape", hlo_input(s, inputs + i))
+                                           : type->shape};
     PUSH(s->ctx, &use.results, (Declared){type->dtype, .shape = shape});
   }
   add_attributes(s, &use, s->op->own);

@@ -7,7 +7,8 @@ static void lower_random_bits(HloSite *s) {
   const HloType *type = hlo_result_type(s, 1);
   if (hlo_int(s, "rng_algorithm") == THREE_FRY)
     fail_as(s->ctx, FAILURE_UNSUPPORTED, "only Philox is supported");
-  const Shape shape = s->inputs.count > 1 ? read_shape(s->b, "shape", hlo_input(s, 1)) : type->shape;
+  const Shape shape =
+      s->inputs.count > 1 ? read_shape(s->b, "shape", hlo_input(s, 1)) : type->shape;
   const Draw draw = philox_draw(s->b, hlo_input(s, 0), type->dtype, shape);
   hlo_give(s, draw.state);
   hlo_give(s, draw.bits);

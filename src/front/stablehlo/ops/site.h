@@ -9,8 +9,8 @@
 #include "lower/arrange.h"
 #include "lower/combine.h"
 #include "lower/complex.h"
-#include "stablehlo/importer.h"
 #include "lower/custom.h"
+#include "stablehlo/importer.h"
 
 typedef struct HloRow HloRow;
 

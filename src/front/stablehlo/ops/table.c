@@ -22,7 +22,8 @@ static const HloRow *row_of_target(const HloImporter *im, const char *target) {
 }
 
 const HloRow *hlo_row(const HloImporter *im, const HloOp *op) {
- if (hlo_custom_op(im, op)) return &hlo_custom;
+  if (hlo_custom_op(im, op))
+    return &hlo_custom;
   return string_equal(op->type, "custom_call") ? row_of_target(im, hlo_op_label(op))
                                                : map_get(&im->rows, op->type);
 }

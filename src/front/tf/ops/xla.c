@@ -90,7 +90,8 @@ static void lower_sort(Call *c) {
 }
 
 static void lower_reduce_precision(Call *c) {
-  give(c, ir_reduce_precision(c->b, input(c, 0), attribute_int(c, "exponent_bits"), attribute_int(c, "mantissa_bits")));
+  give(c, ir_reduce_precision(c->b, input(c, 0), attribute_int(c, "exponent_bits"),
+                              attribute_int(c, "mantissa_bits")));
 }
 
 static void lower_random_bits(Call *c) {
@@ -124,7 +125,8 @@ static void lower_set_bound(Call *c) {
 
 static void lower_set_size(Call *c) {
   const int axis = constant_axis(c, 1, input(c, 0)->shape.rank);
-  const Dim size = expect_size_in(c->b, "size", ir_rank_count(c->b, input(c, 2), input(c, 0), axis), dim_fixed(0), node_dim(input(c, 0), axis));
+  const Dim size = expect_size_in(c->b, "size", ir_rank_count(c->b, input(c, 2), input(c, 0), axis),
+                                  dim_fixed(0), node_dim(input(c, 0), axis));
   give(c, ir_slice_along(c->b, input(c, 0), axis, dim_fixed(0), size, 1));
 }
 
@@ -157,11 +159,19 @@ static const OpRow rows[] = {
        "", lower_pad),
     OP("XlaSort", "input: T -> output: T", "", lower_sort),
     OP("XlaKeyValueSort", "keys: K, values: V -> sorted_keys: K, sorted_values: V", "", lower_sort),
-    OP("XlaReducePrecision", "operand: T -> output: T", "exponent_bits, mantissa_bits", lower_reduce_precision, .follows_sizes = true),
-    OP("XlaRngBitGenerator", "algorithm: int32, initial_state: uint64, shape: Tshape -> output_key: uint64, output: dtype", "dtype=uint64, Tshape=int32", lower_random_bits, .follows_sizes = true),
-    OP("XlaBroadcastHelper", "lhs: T, rhs: T, broadcast_dims: Tindices -> lhs_output: T, rhs_output: T", "", lower_broadcast_helper, .follows_sizes = true),
-    OP("XlaSetBound", "input: int32, bound: int32 -> output: int32", "", lower_set_bound, .follows_sizes = true),
-    OP("XlaSetDynamicDimensionSize", "input: T, dim_index: int32, size: int32 -> output: T", "", lower_set_size, .follows_sizes = true),
+    OP("XlaReducePrecision", "operand: T -> output: T", "exponent_bits, mantissa_bits",
+       lower_reduce_precision, .follows_sizes = true),
+    OP("XlaRngBitGenerator",
+       "algorithm: int32, initial_state: uint64, shape: Tshape -> output_key: uint64, output: "
+       "dtype",
+       "dtype=uint64, Tshape=int32", lower_random_bits, .follows_sizes = true),
+    OP("XlaBroadcastHelper",
+       "lhs: T, rhs: T, broadcast_dims: Tindices -> lhs_output: T, rhs_output: T", "",
+       lower_broadcast_helper, .follows_sizes = true),
+    OP("XlaSetBound", "input: int32, bound: int32 -> output: int32", "", lower_set_bound,
+       .follows_sizes = true),
+    OP("XlaSetDynamicDimensionSize", "input: T, dim_index: int32, size: int32 -> output: T", "",
+       lower_set_size, .follows_sizes = true),
     OP("XlaReplicaId", " -> id: int32", "", lower_replica_id),
     OP("XlaSharding", "input: T -> output: T", "sharding='', unspecified_dims=[]", ALIAS),
     OP("XlaOptimizationBarrier", "input: *T -> output: *T", "", ALIAS),

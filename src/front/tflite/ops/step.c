@@ -38,7 +38,7 @@ const char *builtin_refusal(Importer *im, const LiteGraph *graph, const LiteOp *
   if (lite_custom_op(im, graph, op))
     return NULL;
   if (lite_op_is_flex(op))
-    return flex_refusal(im, op);
+    return flex_refusal(im, graph, op);
   if (im->builtins[op->code])
     return NULL;
   return op->code == LITE_CUSTOM ? "a custom op" : "not supported";

@@ -56,7 +56,7 @@ void builtins_find(Context *ctx, const Builtin *by_code[LITE_UNKNOWN + 1]);
 const char *builtin_refusal(Importer *im, const LiteGraph *graph, const LiteOp *op);
 
 extern const Builtin lite_flex; // the row of every Flex op
-const char *flex_refusal(Importer *im, const LiteOp *op);
+const char *flex_refusal(Importer *im, const LiteGraph *graph, const LiteOp *op);
 
 extern const Builtin lite_custom; // the row of every op that the user has a function for
 const CustomOp *lite_custom_op(const Importer *im, const LiteGraph *graph, const LiteOp *op);
