@@ -53,6 +53,41 @@ INLINE vi vi_pack_16(vi v) {
   return pick_bytes(v, (vi){low, high, -1, -1, -1, -1, low, high});
 }
 
+/* A shuffle looks among 16 bytes, and gives zero where the index's top bit is set. So two of them
+ * answer for the lowest four bits and the highest, and the three between choose among the answers.
+ */
+INLINE vi sixteenth_of_table(const uint8_t *table, vi index) {
+  vi v;
+  __asm__("vbroadcasti128 %1, %0\n\tvpshufb %2, %0, %0"
+          : "=&x"(v)
+          : "m"(*(const quad_in_memory *)table), "x"(index));
+  return v;
+}
+
+INLINE vi eighth_of_table(const uint8_t *table, vi index) {
+  return sixteenth_of_table(table, index) |
+         sixteenth_of_table(table + 128, index ^ (int32_t)0x80808080);
+}
+
+#define BY_BIT(bit, part)                                                                          \
+  vi v = part(table, index);                                                                       \
+  __asm__("vpblendvb %2, %1, %0, %0"                                                               \
+          : "+x"(v)                                                                                \
+          : "x"(part(table + (1 << bit), index)), "x"(vi_shl(index, 7 - bit)));                    \
+  return v
+
+INLINE vi quarter_of_table(const uint8_t *table, vi index) { BY_BIT(4, eighth_of_table); }
+INLINE vi half_of_table(const uint8_t *table, vi index) { BY_BIT(5, quarter_of_table); }
+INLINE vi whole_table(const uint8_t *table, vi index) { BY_BIT(6, half_of_table); }
+
+KERNEL void look_up_bytes(void *y, const void *x, const void *table, ptrdiff_t count) {
+  ptrdiff_t i = 0;
+  ROLLED for (; i + 32 <= count; i += 32)
+      vi_store((char *)y + i, whole_table(table, vi_load((const char *)x + i)));
+  ROLLED for (; i < count; i++)((uint8_t *)y)[i] =
+      ((const uint8_t *)table)[((const uint8_t *)x)[i]];
+}
+
 /* Faster than a gather on AMD's cores, and than moving each lane between registers. */
 #define ENTRY_IN_MEMORY(i) table[indices[4 * i]]
 

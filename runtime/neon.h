@@ -84,6 +84,35 @@ INLINE vi vf_to_f16(vf x) {
   return vi_unpack_u16(v);
 }
 
+/* An instruction looks among four neighbouring registers, and leaves alone what is not there. Only
+ * assembly can ask for those, so the loop is there too. */
+#define NEXT_QUARTER(registers)                                                                    \
+  "sub v0.16b, v0.16b, v2.16b\n\ttbx v1.16b, {" registers "}, v0.16b\n\t"
+
+KERNEL void look_up_bytes(void *y, const void *x, const void *table, ptrdiff_t count) {
+  const uint8_t *from = x, *rest = table;
+  uint8_t *to = y;
+  if (count >= 16)
+    __asm__ volatile("ld1 {v16.16b-v19.16b}, [%3], #64\n\t"
+                     "ld1 {v20.16b-v23.16b}, [%3], #64\n\t"
+                     "ld1 {v24.16b-v27.16b}, [%3], #64\n\t"
+                     "ld1 {v28.16b-v31.16b}, [%3]\n\t"
+                     "movi v2.16b, #64\n"
+                     "1:\n\t"
+                     "ldr q0, [%1], #16\n\t"
+                     "tbl v1.16b, {v16.16b-v19.16b}, v0.16b\n\t" NEXT_QUARTER("v20.16b-v23.16b")
+                         NEXT_QUARTER("v24.16b-v27.16b")
+                             NEXT_QUARTER("v28.16b-v31.16b") "str q1, [%0], #16\n\t"
+                                                             "sub %2, %2, #16\n\t"
+                                                             "cmp %2, #16\n\t"
+                                                             "b.ge 1b"
+                     : "+r"(to), "+r"(from), "+r"(count), "+r"(rest)
+                     :
+                     : "memory", "cc", "v0", "v1", "v2", "v16", "v17", "v18", "v19", "v20", "v21",
+                       "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31");
+  ROLLED for (ptrdiff_t i = 0; i < count; i++) to[i] = ((const uint8_t *)table)[from[i]];
+}
+
 INLINE vi vi_fixed_mul(vi a, vi b) { return COMBINE("sqrdmulh", a, b); }
 
 /* The instruction rounds ties up, so negative lanes first step down. */

@@ -150,7 +150,7 @@ static Node *random_epilogue(Fixture *f, Node *sums) {
     y = ir_with(b, OP_MIN, ir_with(b, OP_MAX, y, -128), 127);
     y = ir_convert(b, ir_bitcast(b, ir_with(b, OP_ADD, y, WHOLE_FLOATS), DT_I32), DT_I8);
     if (columns.dims[0] % 2)
-      return y;
+      return ir_lookup(b, y, node_tensor(random_constant(f, DT_U8, SHAPE(256), 0, 255)));
     // As a residual reads it. The longer factor gives other bits if its product is fused.
     y = ir_with(b, OP_MUL, ir_convert(b, y, DT_F32),
                 columns.dims[0] % 4 ? 0x1.3456p0 : 0x1.345678p0);

@@ -151,6 +151,22 @@ static void the_ends_of_a_range_fit(void **state) {
   }
 }
 
+static void a_concat_is_rounded_in_parts(void **state) {
+  Test *t = *state;
+  Builder *b = t->b;
+  Node *turned = ir_move_axis(b, input(t, drawn(t, DT_F32, SHAPE(1, 8, 64, 64), -2, 1)), 1, 3);
+  Node *skip = ir_with(b, OP_MAX, input(t, drawn(t, DT_F32, SHAPE(1, 64, 64, 2), -9, 3.1)), 0);
+  Node *x = joined(b, turned, skip, 3);
+  const Node *real = ir_quantized_by_range(b, x, all_axes(x), RANGE_ASYMMETRIC);
+  const Tensor bytes = lowered(t, real->operands[0], 1);
+  int counts[256] = {0};
+  for (int64_t i = 0; i < node_count(x); i++)
+    counts[element_as_int(DT_I8, bytes.data, i) + 128]++;
+  assert_in_range(counts[0], 1, 200);
+  assert_in_range(counts[255], 1, 30);
+  assert_false(largest(t, OP_CONCAT, DT_F32));
+}
+
 static void blocks_have_their_own_scales(void **state) {
   Test *t = *state;
   Node *x = input(t, (Tensor){DT_I8, SHAPE(2, 4), (int8_t[]){1, 2, 3, 4, 5, 6, 7, 8}});
@@ -340,6 +356,7 @@ int main(void) {
       TEST(ties_and_ends_follow_the_rounding),
       TEST(nan_is_stored_as_the_zero_point),
       TEST(the_ends_of_a_range_fit),
+      TEST(a_concat_is_rounded_in_parts),
       TEST(blocks_have_their_own_scales),
       TEST(a_channels_first_layer_with_a_float_bias_runs_in_integers),
       TEST(rows_quantised_at_run_time_are_multiplied_in_integers),

@@ -14,10 +14,10 @@
 #include "plan/cost.h"
 
 enum {
-  // Weights grow by a quarter at most. A float model may take 4 MiB, but one is quantised to be
-  // small.
+  // Weights grow by a quarter at most, or by 4 MiB. A quantised model stays smaller than in float.
   BUDGET_DIVISOR = 4,
-  LEAST_FLOAT_BUDGET = 4 << 20,
+  LEAST_BUDGET = 4 << 20,
+  MOST_INTEGER_GROWTH = 2,
   // So that a sum stays in int32 while it is still too large by the shift.
   MOST_INTEGER_CHANNELS = (INT32_MAX >> WINOGRAD_SHIFT) / (9 * UINT8_MAX * -INT8_MIN),
 };
@@ -62,8 +62,7 @@ static bool can_be_float32(const Cpu *cpu, const Node *filter) {
           (filter->dtype != DT_I8 || filter->trained_from || !are_int4(filter->as.data, count)));
 }
 
-// Integers gain only where bytes are multiplied as int16 anyway. A model that fits in the second
-// cache is left alone, since its users count the bytes of its arena too.
+// Integers gain only where bytes are multiplied as int16 anyway.
 static int largest_size(const Planner *planner, const Node *conv) {
   const Cpu *cpu = deciding_cpu(planner);
   const Node *x = conv->operands[0], *filter = stored_weights(conv);
@@ -75,7 +74,7 @@ static int largest_size(const Planner *planner, const Node *conv) {
                ? 4
                : 0;
   bool suits = conv->dtype == DT_I32 && dtype_size(x->dtype) == 1 && filter->dtype == DT_I8 &&
-               x->shape.dims[3] <= MOST_INTEGER_CHANNELS && planner->weight_bytes > cpu->l2_bytes &&
+               x->shape.dims[3] <= MOST_INTEGER_CHANNELS &&
                product_choose(cpu, x->dtype, DT_I8, DT_I32, true).form == PRODUCT_PAIRS;
   return suits ? 2 : 0;
 }
@@ -101,7 +100,8 @@ static Layer best_algorithms(const Planner *planner, const Node *conv, int least
   const double spared_bytes = is_float || planner->options.shared_with ? 0 : filter_bytes;
   double direct =
       contraction_cycles(cpu, product, dims[0] * dims[1] * dims[2], 9 * channels, outputs);
-  direct = least ? FLT_MAX : 0.9 * with_weights(planner, direct, filter_bytes);
+  // The direct sum of bytes also widens both sides, again and again.
+  direct = least ? FLT_MAX : (is_float ? 0.9 : 1.2) * with_weights(planner, direct, filter_bytes);
   Layer best = {conv, {0, direct}, {0, direct}, 0};
   for (int size = least ? least : 2; size <= largest; size += 2) {
     int64_t tiles = dims[0] * ceil_div(dims[1], size) * ceil_div(dims[2], size);
@@ -176,9 +176,10 @@ static bool afford_points(Planner *planner, const Layer *layer) {
                           planner->options.shared_with ? 0 : (uintptr_t)layer->conv};
   if (map_get_bytes(&pool->transformed_filters, key, sizeof key))
     return true;
-  double budget = (double)planner->weight_bytes / BUDGET_DIVISOR;
-  if (filter->dtype == DT_F32)
-    budget = SHARE_FOR_POINTS * fmax(budget, LEAST_FLOAT_BUDGET);
+  const double weights = (double)planner->weight_bytes;
+  double budget = SHARE_FOR_POINTS * fmax(weights / BUDGET_DIVISOR, LEAST_BUDGET);
+  if (filter->dtype != DT_F32)
+    budget = fmin(budget, MOST_INTEGER_GROWTH * weights);
   if (pool->grown_bytes + layer->added_bytes > budget)
     return false;
   pool->grown_bytes += layer->added_bytes;

@@ -338,7 +338,7 @@ void draft_seed(Draft *draft, int from, int to) {
   absorb(draft, user);
 }
 
-static double operation_cycles(Op op) {
+double operation_cycles(Op op) {
   switch (op) {
   case OP_DIV:
   case OP_SQRT:

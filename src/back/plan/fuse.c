@@ -6,6 +6,7 @@
 // as its home, so it needs no copy.
 #include "plan/planner.h"
 
+#include "plan/cost.h"
 #include "target/lanes.h"
 
 enum { MAX_GROUP_SIZE = 64 }; // bounds a kernel's text and the recursion that prints it
@@ -56,15 +57,32 @@ static bool is_best_stored(const Node *node, const Fate *fate) {
          !is_scalar(node);
 }
 
+// In a kernel of its own it takes whole vectors of bytes, where an expression has one to a lane.
+static bool is_byte_lookup(const Planner *planner, const Node *node) {
+  return node->op == OP_LOOKUP && shuffles_byte_tables(planner->cpu) &&
+         dtype_size(node->dtype) == 1 && node_count(node) >= 4 * (int64_t)planner->cpu->lanes;
+}
+
+// After a layer with few outputs, most of each vector would be idle.
+static bool wants_full_vectors(const Planner *planner, const Node *node, const Fate *fate) {
+  const int64_t lanes = planner->cpu->lanes;
+  return fate->follows_anchor && operation_cycles(node->op) >= HEAVY_EPILOGUE_CYCLES &&
+         node->shape.rank && node->shape.dims[node->shape.rank - 1] <= lanes / 4 &&
+         node_count(node) >= lanes * lanes && node->shape.dims[node->shape.rank - 1] > 1;
+}
+
 static void fuse_elementwise(Planner *planner, const Node *node, Fate *fate) {
   Group *group = fate->group;
   // One scalar op would take a whole vectorised anchor with it.
   bool spoils = group && group->anchor && !group->scalar && is_scalar(node);
-  if (!group || group->size >= MAX_GROUP_SIZE || spoils || is_best_stored(node, fate))
+  const bool stands_alone = is_byte_lookup(planner, node);
+  if (!group || group->size >= MAX_GROUP_SIZE || spoils || stands_alone ||
+      is_best_stored(node, fate))
     group = fate->group = new_group(planner, node);
   group->size++;
   group->scalar |= is_scalar(node);
-  use_operands(planner, node, group);
+  use_operands(planner, node,
+               stands_alone || wants_full_vectors(planner, node, fate) ? NULL : group);
 }
 
 static void fuse_anchor(Planner *planner, const Node *node, Fate *fate) {

@@ -51,6 +51,8 @@ typedef struct {
   bool is_distant;            // probably not in cache, and worth asking for ahead
 } Operand;
 
+enum { VECTORS_IN_A_UNIT = 16 }; // of a map with one axis
+
 // The first operand is the one written.
 enum { OPERAND_Y, OPERAND_X, OPERAND_W };
 
@@ -307,6 +309,10 @@ int64_t kernel_column_tiles(const Kernel *kernel);
 void kernel_range_over_columns(Kernel *kernel);
 // From now on the kernel is called for at most so much of its range at a time.
 void kernel_take_range(Kernel *kernel, int64_t most);
+// Whether the CPU has look_up_bytes(), and no quick look-up for lanes.
+static inline bool shuffles_byte_tables(const Cpu *cpu) {
+  return cpu->isa == ISA_AVX2 || cpu->isa == ISA_NEON;
+}
 bool kernel_is_copy(const Kernel *kernel);
 // Whether the operand is all of its buffer, in order.
 bool kernel_covers(const Kernel *kernel, const Operand *operand);

@@ -132,6 +132,7 @@ void draft_finish(Draft *draft);
 void replace_idiom(Draft *draft, Term *term);
 void insert_axis(Kernel *kernel, int axis); // of extent 1
 void move_axis(Kernel *kernel, int from, int to);
+double operation_cycles(Op op);               // for one vector
 double expression_cycles(const Draft *draft); // for one vector
 
 // Whether a fold may use several accumulators and join them at the end. Scalar integers have no

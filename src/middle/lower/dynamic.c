@@ -6,7 +6,7 @@
 
 #include "ir/formula.h"
 
-enum { MAX_NODES_SEEN = 32 };
+enum { MAX_NODES_SEEN = 32, SMALLEST_PART = 4096 };
 
 static bool is_never_negative(const Node *x, int *allowance) {
   const Node *single = node_splat(x);
@@ -38,6 +38,13 @@ static bool is_never_negative(const Node *x, int *allowance) {
   return true;
 }
 
+bool is_rounded_in_parts(const Node *x) {
+  bool repays = x->op == OP_CONCAT && !node_varies(x);
+  for (int i = 0; repays && i < x->operand_count; i++)
+    repays = node_count(x->operands[i]) >= SMALLEST_PART && x->operands[i]->op != OP_CONCAT;
+  return repays;
+}
+
 // The float whose bits, as `dtype`, are the greatest, and no less than those of `least`.
 static Node *greatest_by_bits(Builder *b, Node *x, Axes axes, DType dtype, double least) {
   Node *bits = ir_reduce(b, OP_MAX, ir_bitcast(b, x, dtype), axes);
@@ -49,6 +56,14 @@ Node *ir_largest_magnitude(Builder *b, Node *x, Axes axes) {
 }
 
 ValueRange ir_range_of(Builder *b, Node *x, Axes axes) {
+  if (is_rounded_in_parts(x) && axes & AXIS(x->as.axis)) {
+    ValueRange range = ir_range_of(b, x->operands[0], axes);
+    for (int i = 1; i < x->operand_count; i++) {
+      const ValueRange part = ir_range_of(b, x->operands[i], axes);
+      range = (ValueRange){least(b, range.low, part.low), greatest(b, range.high, part.high)};
+    }
+    return range;
+  }
   if (is_never_negative(x, &(int){MAX_NODES_SEEN}))
     return (ValueRange){like(b, x, 0), ir_largest_magnitude(b, x, axes)};
   return (ValueRange){greatest_by_bits(b, x, axes, DT_U32, 0x1p31),

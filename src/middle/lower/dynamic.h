@@ -9,6 +9,8 @@ typedef struct {
   Node *low, *high;
 } ValueRange;
 
+// Whether x is a concat that is better never put together as floats.
+bool is_rounded_in_parts(const Node *x);
 ValueRange ir_range_of(Builder *b, Node *x, Axes axes);
 Node *ir_largest_magnitude(Builder *b, Node *x, Axes axes);
 

@@ -4,7 +4,7 @@
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
-enum { FEWEST_ELEMENTS = 32768, MOST_STRIPS = 16, SHORTEST_STRIP = 4 };
+enum { FEWEST_ELEMENTS = 32768, MOST_STRIPS = 16, SHORTEST_STRIP = 4, MOST_VIEWS = 6 };
 
 // The operand as [outer, strips, rows of a strip, inner]; one strip means no split.
 static Shape strips_of(const Node *reduce) {
@@ -28,11 +28,25 @@ static bool is_one_piece(const Usage *usage, const Node *node) {
   return strips.dims[0] == 1 && strips.dims[1] > 1;
 }
 
+// The same elements, in whatever shape needs no copy.
+static Node *untransposed(Builder *b, Node *x, int depth) {
+  const bool is_pointwise = x->op == OP_BITCAST || x->op == OP_ABS;
+  if (depth == 0 || !(is_pointwise || x->op == OP_TRANSPOSE || x->op == OP_RESHAPE))
+    return x;
+  Node *before = untransposed(b, x->operands[0], depth - 1);
+  if (x->op != OP_TRANSPOSE && before == x->operands[0])
+    return x;
+  return is_pointwise ? node_like(b, x, &before->shape, &before) : before;
+}
+
 static Node *split(Rewriter *r, const Node *node) {
   if (!is_one_piece(&r->usage, node))
     return NULL;
   Op combine = node->as.reduce.combine;
-  Node *strips = ir_reshape(r->b, new_operand(r, node, 0), strips_of(node));
+  Node *x = new_operand(r, node, 0);
+  if (node_count(node) == 1 && (combine == OP_MIN || combine == OP_MAX))
+    x = untransposed(r->b, x, MOST_VIEWS);
+  Node *strips = ir_reshape(r->b, x, strips_of(node));
   Node *partial = ir_reduce(r->b, combine, strips, AXIS(2));
   return ir_reshape(r->b, ir_reduce(r->b, combine, partial, AXIS(1)), node->shape);
 }

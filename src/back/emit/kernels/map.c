@@ -12,6 +12,25 @@ static bool is_block_copy(const Printer *p) {
          (size != 4 || p->lanes == 1 || kernel->extents[last] * size >= LONG_COPY_BYTES);
 }
 
+static bool looks_up_bytes(const Printer *p) {
+  const Kernel *kernel = p->kernel;
+  const Term *term = kernel->value, *index = term->arguments[0];
+  const Operand *operands = kernel->operands.items;
+  const int last = kernel->rank - 1;
+  return shuffles_byte_tables(p->code->cpu) && term->kind == TERM_OPERATION &&
+         term->op == OP_LOOKUP && index->kind == TERM_LOAD && !index->rows &&
+         dtype_size(term->dtype) == 1 && dtype_size(index->dtype) == 1 &&
+         operands[OPERAND_Y].strides[last] == 1 && operands[index->operand].strides[last] == 1 &&
+         kernel->extents[last] >= 4 * (int64_t)p->lanes;
+}
+
+static void print_byte_lookup(Printer *p, Site site) {
+  const Term *term = p->kernel->value;
+  line(p->code, "look_up_bytes(%s, %s, %s, " I64 ");", address(p, site.point[OPERAND_Y]),
+       address(p, site.point[term->arguments[0]->operand]),
+       symbol_use(site.point[term->operand].base), site.count);
+}
+
 void print_map(Printer *p) {
   const Kernel *kernel = p->kernel;
   int last = kernel->rank - 1;
@@ -20,10 +39,13 @@ void print_map(Printer *p) {
   if (is_block_copy(p)) {
     copy_elements(p, "memmove", row[OPERAND_Y], row[OPERAND_X], p->extents[last]);
   } else {
-    Pieces piece = pieces_of_axis(p, "i", last, p->lanes);
+    const bool by_bytes = looks_up_bytes(p);
+    Pieces piece =
+        pieces_of_axis(p, "i", last, (int64_t)p->lanes * (by_bytes ? VECTORS_IN_A_UNIT : 1));
     piece.unit = kernel->ranged && !last ? kernel->units.tiles.size : 0;
     while (next_piece(p, &piece))
-      print_store(p, (Site){point_move(p, row, last, piece.index), last, piece.count, NULL});
+      (by_bytes ? print_byte_lookup : print_store)(
+          p, (Site){point_move(p, row, last, piece.index), last, piece.count, NULL});
   }
   close_nest(p, &nest);
 }

@@ -3,7 +3,7 @@
 
 #include "target/lanes.h"
 
-enum { VECTORS_IN_A_UNIT = 16, STRIP = 16 };
+enum { STRIP = 16 };
 
 // The axis along which a transposed operand's elements are adjacent, or -1 if none is transposed.
 static int transposed_axis(const Kernel *kernel) {

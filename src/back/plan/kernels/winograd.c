@@ -23,7 +23,9 @@ enum {
 DType winograd_point_dtype(DType dtype) { return dtype_is_float(dtype) ? dtype : DT_I16; }
 
 double winograd_transform_cycles(const Cpu *cpu, int size, int64_t channels) {
-  return 3.0 * (size + 2) * (size + 2) * (double)ceil_div(channels, cpu->lanes);
+  // A few channels are loaded and stored in pieces.
+  const int64_t vectors = channels < cpu->lanes / 2 ? 2 : ceil_div(channels, cpu->lanes);
+  return 3.0 * (size + 2) * (size + 2) * (double)vectors;
 }
 
 // The transformed tiles of an image with so many channels: a row for each tile that is live.

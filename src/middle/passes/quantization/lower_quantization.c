@@ -2,6 +2,7 @@
 // first turns each QUANTIZE, with the op and the DEQUANTIZEs before it, into integer arithmetic.
 // The second keeps weights narrow in the products that are left, and spells out any other
 // DEQUANTIZE.
+#include "lower/dynamic.h"
 #include "lower/math.h"
 #include "passes/passes.h"
 #include "passes/quantization/quantization.h"
@@ -68,6 +69,13 @@ static Node *stored_early(Store store, Node *y, int views, bool joins) {
 }
 
 static Node *stored_by_range(Builder *b, Node *y, Node *scale, Node *zero, DType dtype) {
+  if (is_rounded_in_parts(y) && dimension(scale, y->as.axis) == 1 &&
+      dimension(zero, y->as.axis) == 1) {
+    Node **parts = NEW_ARRAY(b->ctx, Node *, y->operand_count);
+    for (int i = 0; i < y->operand_count; i++)
+      parts[i] = stored_by_range(b, y->operands[i], scale, zero, dtype);
+    return ir_concat(b, parts, y->operand_count, y->as.axis);
+  }
   Node *origin = plus(b, ir_convert(b, zero, DT_F32), WHOLE_FLOATS);
   y = by_blocks(b, OP_ADD, by_blocks(b, OP_MUL, y, over(b, 1, scale)), origin);
   if (!zero->is_constant || scale->is_constant)
