@@ -62,7 +62,8 @@ static bool can_be_float32(const Cpu *cpu, const Node *filter) {
           (filter->dtype != DT_I8 || filter->trained_from || !are_int4(filter->as.data, count)));
 }
 
-// Integers gain only where bytes are multiplied as int16 anyway.
+// Integers gain only where bytes are multiplied as int16 anyway. The points of a few outputs would
+// be mostly padding.
 static int largest_size(const Planner *planner, const Node *conv) {
   const Cpu *cpu = deciding_cpu(planner);
   const Node *x = conv->operands[0], *filter = stored_weights(conv);
@@ -74,7 +75,7 @@ static int largest_size(const Planner *planner, const Node *conv) {
                ? 4
                : 0;
   bool suits = conv->dtype == DT_I32 && dtype_size(x->dtype) == 1 && filter->dtype == DT_I8 &&
-               x->shape.dims[3] <= MOST_INTEGER_CHANNELS &&
+               x->shape.dims[3] <= MOST_INTEGER_CHANNELS && conv->shape.dims[3] >= cpu->lanes &&
                product_choose(cpu, x->dtype, DT_I8, DT_I32, true).form == PRODUCT_PAIRS;
   return suits ? 2 : 0;
 }
