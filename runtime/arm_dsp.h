@@ -60,15 +60,16 @@ INLINE vi vi_dot_mixed_quads(vi x, vi w, vi sum) {
 #define EIGHT_NIBBLES(extend)                                                                      \
   NEXT_ROWS(extend)                                                                                \
   ADD_COLUMN(LOW_NIBBLES(0), a, c)                                                                 \
-  ADD_COLUMN(LOW_NIBBLES(4), b, d) NEXT_ROWS(extend)                                               \
-      ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, a, c)                                               \
-          ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, b, d)
+  ADD_COLUMN(LOW_NIBBLES(4), b, d)                                                                 \
+  NEXT_ROWS(extend) ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, a, c)                                 \
+      ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, b, d)
 
 /* A word of these weights is two terms of both columns, so it splits into the columns. */
 #define TWO_HALFWORDS                                                                              \
   NEXT_WORD(x0, e0)                                                                                \
   NEXT_WORD(x1, e1)                                                                                \
-  NEXT_WORD(w, o) SPLIT("sxtb16", e, o) ADD_PAIR(a, e0, e) ADD_PAIR(b, e0, o) ADD_PAIR(c, e1, e)   \
+  NEXT_WORD(w, o)                                                                                  \
+  SPLIT("sxtb16", e, o) ADD_PAIR(a, e0, e) ADD_PAIR(b, e0, o) ADD_PAIR(c, e1, e)                   \
       ADD_PAIR(d, e1, o)
 
 /* The same in C, for one row and one column. */
@@ -99,8 +100,8 @@ INLINE vi four_halfwords(const int16_t *x, int is_signed, const int8_t *w, int c
 
 /* Adds terms of two rows, times two columns, and moves the three pointers past them. It takes 13
  * registers, which no C compiler manages by itself. */
-#if defined(__ARM_FEATURE_UNALIGNED) && defined(__OPTIMIZE__)
-#define SUM_SQUARE(text, dot, is_signed, terms, TIMES, s00, s01, s10, s11, upper, lower, panel)    \
+#define SQUARE_IN_ASSEMBLY(text, dot, is_signed, terms, TIMES, s00, s01, s10, s11, upper, lower,   \
+                           panel)                                                                  \
   do {                                                                                             \
     int32_t e0_, o0_, e1_, o1_, e_, o_;                                                            \
     __asm__(TIMES(text)                                                                            \
@@ -110,8 +111,8 @@ INLINE vi four_halfwords(const int16_t *x, int is_signed, const int8_t *w, int c
             :                                                                                      \
             : "memory");                                                                           \
   } while (0)
-#else
-#define SUM_SQUARE(text, dot, is_signed, terms, TIMES, s00, s01, s10, s11, upper, lower, panel)    \
+
+#define SQUARE_IN_C(text, dot, is_signed, terms, TIMES, s00, s01, s10, s11, upper, lower, panel)   \
   for (int copy = 0; copy < 0 TIMES(+1);                                                           \
        copy++, upper += terms, lower += terms, panel += 8 / sizeof *panel) {                       \
     s00 = dot(upper, is_signed, panel, 0, s00);                                                    \
@@ -119,14 +120,24 @@ INLINE vi four_halfwords(const int16_t *x, int is_signed, const int8_t *w, int c
     s10 = dot(lower, is_signed, panel, 0, s10);                                                    \
     s11 = dot(lower, is_signed, panel, 1, s11);                                                    \
   }
+
+#ifdef __OPTIMIZE__
+#define ALIGNED_SQUARE SQUARE_IN_ASSEMBLY
+#else
+#define ALIGNED_SQUARE SQUARE_IN_C
 #endif
 
-#define SUM_SQUARE_I8(...) SUM_SQUARE(FOUR_BYTES("sxtb16"), four_bytes, 1, 4, __VA_ARGS__)
-#define SUM_SQUARE_U8(...) SUM_SQUARE(FOUR_BYTES("uxtb16"), four_bytes, 0, 4, __VA_ARGS__)
-#define SUM_SQUARE_I8_I4(...) SUM_SQUARE(EIGHT_NIBBLES("sxtb16"), eight_nibbles, 1, 8, __VA_ARGS__)
-#define SUM_SQUARE_U8_I4(...) SUM_SQUARE(EIGHT_NIBBLES("uxtb16"), eight_nibbles, 0, 8, __VA_ARGS__)
-#define SUM_SQUARE_I16(...)                                                                        \
-  SUM_SQUARE(TWO_HALFWORDS TWO_HALFWORDS, four_halfwords, 1, 4, __VA_ARGS__)
+#ifdef __ARM_FEATURE_UNALIGNED
+#define UNALIGNED_SQUARE ALIGNED_SQUARE
+#else
+#define UNALIGNED_SQUARE SQUARE_IN_C
+#endif
+
+#define SUM_I8(square, ...) square(FOUR_BYTES("sxtb16"), four_bytes, 1, 4, __VA_ARGS__)
+#define SUM_U8(square, ...) square(FOUR_BYTES("uxtb16"), four_bytes, 0, 4, __VA_ARGS__)
+#define SUM_I8_I4(square, ...) square(EIGHT_NIBBLES("sxtb16"), eight_nibbles, 1, 8, __VA_ARGS__)
+#define SUM_U8_I4(square, ...) square(EIGHT_NIBBLES("uxtb16"), eight_nibbles, 0, 8, __VA_ARGS__)
+#define SUM_I16(square, ...) square(TWO_HALFWORDS TWO_HALFWORDS, four_halfwords, 1, 4, __VA_ARGS__)
 
 /* GCC would regroup a chain of these, into more instructions and registers. */
 INLINE vi vi_accumulate(vi sum, vi a, vi b) {

@@ -31,7 +31,9 @@ def test_optimising_for_size_keeps_the_speed(keyword_model, tmp_path):
 
 def test_where_unaligned_access_traps(keyword_model, tmp_path):
     flags = ["--cc", f"{GCC} {firmware.ALIGNED}"]
-    assert firmware.measure(harness.INGOT, keyword_model, "cortex-m4", flags, tmp_path).steps == 0
+    got = firmware.measure(harness.INGOT, keyword_model, "cortex-m4", flags, tmp_path)
+    assert got.steps == 0
+    assert got.instructions < 6.5e6
 
 
 @pytest.mark.parametrize("cpu", firmware.MACHINES)

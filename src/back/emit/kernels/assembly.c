@@ -37,12 +37,27 @@ static void print_across(Printer *p, const Tile *tile, Index offset, int64_t ter
        product->has_nibbles ? "_i4" : "", row_at(p, tile, 0, offset), terms);
 }
 
+// Whether every word that a square loads is aligned, which the caller's buffers need not be.
+static bool is_aligned(const Printer *p, const Tile *tile) {
+  const Operand *x = &p->kernel->operands.items[OPERAND_X];
+  const Layout *depth = &tile->plan->depth;
+  int64_t steps = x->offset;
+  for (int axis = 0; axis < p->kernel->rank; axis++)
+    steps |= x->strides[axis];
+  for (int mode = 0; mode < depth->count - 1; mode++)
+    steps |= depth->modes[mode].stride;
+  if (tile->plan->product.depth == 1) // nothing pads its weights to whole words
+    steps |= contraction_run(tile->plan).extent;
+  return buffer_of(x)->storage == IN_ARENA && !is_shifted(x) &&
+         steps * dtype_size(x->dtype) % 4 == 0;
+}
+
 static void print_copies(Printer *p, const Tile *tile, int64_t copies) {
   const Product *product = &tile->plan->product;
-  line(p->code, "SUM_SQUARE_%c%d%s(TIMES_" I64 ", %s, %s, %s, %s, upper, lower, panel);",
+  line(p->code, "SUM_%c%d%s(%s_SQUARE, TIMES_" I64 ", %s, %s, %s, %s, upper, lower, panel);",
        product->x_dtype == DT_U8 ? 'U' : 'I', 8 * dtype_size(product->x_dtype),
-       product->has_nibbles ? "_I4" : "", copies, sum_name(p, 0, 0), sum_name(p, 0, 1),
-       sum_name(p, 1, 0), sum_name(p, 1, 1));
+       product->has_nibbles ? "_I4" : "", is_aligned(p, tile) ? "ALIGNED" : "UNALIGNED", copies,
+       sum_name(p, 0, 0), sum_name(p, 0, 1), sum_name(p, 1, 0), sum_name(p, 1, 1));
 }
 
 static void print_square(Printer *p, const Tile *tile, Index offset, int64_t terms) {
