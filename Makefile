@@ -7,6 +7,7 @@
 #   make test-slow    the tests that take too long for every change
 #   make lint         every linter
 #   make bench        Ingot against other engines (BENCH_FLAGS=--help lists the options)
+#   make bench-gpu    on an NVIDIA GPU: the tests of devices, then CUDA against cuDNN and cuBLAS
 #   make install      into PREFIX (default /usr/local), under DESTDIR if that is set
 #   make package      a .deb and a tarball, in build/
 
@@ -21,7 +22,7 @@ BUILD = MAKEFLAGS=--no-print-directory cmake --build
 PYTEST = $(PYTHON) -m pytest -n $(JOBS) --dist loadfile
 
 .NOTPARALLEL:
-.PHONY: all python sanitized demo test test-slow lint bench install package clean
+.PHONY: all python sanitized demo test test-slow lint bench bench-gpu install package clean
 
 all:
 	@scripts/setup build
@@ -60,6 +61,14 @@ lint: sanitized
 bench: all
 	@scripts/setup bench
 	$(PYTHON) -m bench $(BENCH_FLAGS)
+
+bench-gpu: all
+	@scripts/setup test
+	cmake -S . -B build -DINGOT_TESTS=ON
+	$(BUILD) build -j $(JOBS) --target random_graphs
+	INGOT_GPU=$(or $(CUDA_VISIBLE_DEVICES),0) $(PYTHON) -m pytest tests/devices -m 'slow or not slow'
+	build/random_graphs --device CUDA --count 2000 --together 50 --nvcc 'nvcc -arch=native'
+	$(PYTHON) -m bench.gpu
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"

@@ -19,6 +19,13 @@ if(INGOT_TESTS)
   add_test(NAME random_least_arena COMMAND random_graphs --first 200 --count 12 --cpu portable --least-arena)
   add_test(NAME random_portable COMMAND random_graphs --first 160 --count 40 --cpu portable)
 
+  add_test(NAME random_opencl COMMAND random_graphs --device GPU --count 30 --together 30 --cc "cc -O0")
+  # PoCL's quickest way to compile.
+  set_tests_properties(random_opencl PROPERTIES ENVIRONMENT
+    "POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl;POCL_WORK_GROUP_METHOD=loops;POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable")
+  add_test(NAME random_cuda_mock COMMAND random_graphs --device CUDA --first 30 --count 3 --cc "cc -O0"
+           --nvcc ${PROJECT_SOURCE_DIR}/tests/devices/mock_nvcc)
+
   add_test(NAME random_sizes_passes COMMAND random_graphs --sizes --passes-only --first 1000 --count 400)
   add_test(NAME random_sizes_native COMMAND random_graphs --sizes --first 0 --count 16 --cc "cc -Wall -Wextra -Werror")
   add_test(NAME random_sizes_threads

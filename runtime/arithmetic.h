@@ -37,8 +37,8 @@ INLINE vi vi_wrap_u16(vi v) { return v & 0xffff; }
 /* Ties go away from zero. */
 INLINE vi vi_rounding_shr(vi v, vi counts) {
   counts = vi_shift_count(counts, 31);
-  vi dropped = ~vi_shl_each(vi_splat(-1), counts), half = (dropped >> 1) - (v >> 31);
-  return vi_shr_each(v, counts) - vi_lt(half, v & dropped);
+  vi dropped = ~vi_shl_each(vi_splat(-1), counts), tie = (dropped >> 1) - (v >> 31);
+  return vi_shr_each(v, counts) - vi_lt(tie, v & dropped);
 }
 
 /* The product of Q31 fractions; ties go up. Only -1 times -1 overflows, to -1. */

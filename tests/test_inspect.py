@@ -156,7 +156,6 @@ def test_saved_model_cli_run(tmp_path, capsys, tf1_model, tf2_model):
     assert "tf.Example" in harness.refusal(*run, "--input_examples=x2=[{}]")
     assert "TPU" in harness.refusal(*run, "--init_tpu")
     assert "debug" in harness.refusal(*run, "--tf_debug")
-    assert "TensorRT" in harness.refusal("saved_model_cli", "convert", "--dir", "x", "tensorrt")
 
 
 def test_show(tf1_model, tf2_model):

@@ -204,19 +204,23 @@ def test_measured_costs_and_pins_decide(branching, tmp_path):
 
 def test_quantised_ops_have_their_type_and_pay_for_conversion(folder):
     model = convert(folder / "int8.tflite", lambda x: conv(x, 0), quantize=True)
-    placement = place(model, *FIRST_SUPPORTED)
+    (folder / "floats.txtpb").write_text(
+        'version: 1 device { name: "GPU" transfer_overhead_us: 150 transfer_gb_per_s: 4'
+        ' conversion_ns: 0.5 throughput { gflops: 200 } supports { ops: "CONV_2D" } }'
+    )
+    placement = place(model, *FIRST_SUPPORTED, "--hardware", folder / "floats.txtpb")
     types = [op["inference_type"] for op in placement["subgraphs"][0]["ops"]]
     assert types == ["FLOAT", "QUANTIZED_INT8", "QUANTIZED_INT8"]
     assert placement["transfer_us"] == pytest.approx(2 * (150 + IMAGE.size * (0.25 + 0.5) / 1e3))
 
 
 def test_measuring_replaces_the_cpus_estimates(branching):
-    estimated = place(branching, "--devices", "GPU")
-    measured = place(branching, "--devices", "GPU", "--measure")
+    estimated = place(branching, "--devices", "NNAPI")
+    measured = place(branching, "--devices", "NNAPI", "--measure")
     assert [device["estimate"] for device in measured["devices"]] == [True, False]
     pairs = zip(estimated["subgraphs"][0]["ops"], measured["subgraphs"][0]["ops"], strict=True)
     for before, after in pairs:
-        assert after["costs_us"]["GPU"] == before["costs_us"]["GPU"]
+        assert after["costs_us"]["NNAPI"] == before["costs_us"]["NNAPI"]
         assert (
             after["type"] != "CONV_2D" or 0 < after["costs_us"]["CPU"] != before["costs_us"]["CPU"]
         )

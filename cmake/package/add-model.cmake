@@ -56,7 +56,7 @@ endfunction()
 function(_ingot_add_model name)
   set(paths CONFIG CHECKPOINT TUNING)
   set(words CPP_CLASS TARGET THREADS SEED QUANTIZE QUANTIZE_IO)
-  set(comma_lists TAGS BATCH VARIABLES CPU)
+  set(comma_lists TAGS BATCH VARIABLES CPU DEVICES)
   set(repeated SIGNATURE FEED DIM FETCH KEEP_FLOAT CUSTOM_OP)
   cmake_parse_arguments(PARSE_ARGV 1 arg WEIGHTS_FILE "MODEL;${paths};${words}"
                         "${comma_lists};${repeated};CONST;CALIBRATION;LINK;FLAGS;DEPENDS")
@@ -70,7 +70,8 @@ function(_ingot_add_model name)
   elseif(NOT DEFINED arg_TARGET)
     _ingot_triple(arg_TARGET)
   endif()
-  if(NOT DEFINED arg_CPU)
+  string(TOUPPER "${arg_DEVICES}" devices)
+  if(NOT DEFINED arg_CPU AND NOT devices) # which take one CPU
     set(arg_CPU auto)
   endif()
 
@@ -132,9 +133,15 @@ function(_ingot_add_model name)
     set(weights "${folder}/${name}.weights")
     list(APPEND flags --weights-file)
   endif()
+  set(cuda)
+  set(emptying)
+  if("CUDA" IN_LIST devices)
+    set(cuda "${folder}/${name}.cu") # stays empty if nothing is placed there
+    set(emptying COMMAND ${CMAKE_COMMAND} -E rm -f "${cuda}" COMMAND ${CMAKE_COMMAND} -E touch "${cuda}")
+  endif()
   add_custom_command(
-    OUTPUT "${folder}/${name}.c" "${folder}/${name}.h" ${weights}
-    COMMAND ${CMAKE_COMMAND} -E make_directory "${folder}"
+    OUTPUT "${folder}/${name}.c" "${folder}/${name}.h" ${weights} ${cuda}
+    COMMAND ${CMAKE_COMMAND} -E make_directory "${folder}" ${emptying}
     COMMAND ingot::compiler compile "${arg_MODEL}" -o "${folder}/${name}" --emit c
             ${flags} ${arg_FLAGS}
     DEPENDS ingot::compiler "$<TARGET_FILE:ingot::compiler>" ${inputs}
@@ -160,6 +167,16 @@ function(_ingot_add_model name)
     if(arg_TARGET MATCHES "^i[3-6]86")
       target_compile_options(${name} PRIVATE -msse2 -mfpmath=sse)
     endif()
+  endif()
+  if("GPU" IN_LIST devices)
+    find_package(OpenCL REQUIRED)
+    target_link_libraries(${name} PRIVATE OpenCL::OpenCL)
+  elseif(cuda)
+    if(NOT CMAKE_CUDA_COMPILER_LOADED)
+      message(FATAL_ERROR "ingot_add_model: DEVICES CUDA needs CUDA among the project's languages")
+    endif()
+    add_library(${name}_kernels OBJECT "${cuda}") # which the C compiler's flags must not reach
+    target_link_libraries(${name} PRIVATE ${name}_kernels)
   endif()
   if(UNIX)
     target_link_libraries(${name} PRIVATE m)

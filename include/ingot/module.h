@@ -33,7 +33,8 @@ typedef struct {
   const char *cpu; /* the variant that runs here, or "reference" */
   int threads;
   size_t arena_bytes, state_bytes, weight_bytes;
-  double flops; /* of one run, at the largest sizes */
+  double flops;    /* of one run, at the largest sizes */
+  const char *gpu; /* the name of the one that runs a part of it, or null */
 } ingot_facts;
 
 typedef struct {

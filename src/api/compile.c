@@ -1,6 +1,7 @@
 // ingot_compile(): the whole way from a model to files.
 #include "ingot/compile.h"
 
+#include "api/devices.h"
 #include "api/quantize.h"
 #include "api/rows.h"
 #include "api/summary.h"
@@ -114,9 +115,10 @@ static void write_files(Action *action, Compilation *compilation) {
     options.name = is_identifier(last_part) ? last_part : identifier_from(ctx, last_part, "model");
   options.profile = false;
   const Target *target = target_resolve(ctx, options.triple, options.cpus);
-  const Module *module = prepare_module(compilation);
+  Module *module = prepare_module(compilation);
   Delivery delivery = {.ctx = ctx};
   if (compilation->emit & (EMIT_C | EMIT_OBJECT)) {
+    options.offload = job_offload(action->job, &module, options.name);
     options.tuning = job_tune(action->job, module, path_for(compilation, NULL, ".tuning"));
     const Unit *unit = unit_build(ctx, target, module, &options);
     job_check_tuning(action->job, options.tuning);

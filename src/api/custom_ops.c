@@ -111,11 +111,13 @@ CustomOps job_link(Context *ctx, const ingot_job *job) {
   return ops;
 }
 
-void warn_of_unused_custom_ops(const Request *request, const Module *module) {
+void warn_of_unused_custom_ops(const ingot_job *job, const Module *module) {
+  const Request *request = &job->request;
   const CustomOpList called = module_custom_ops(module);
   for (int i = 0; i < request->custom_ops.count; i++) {
     const CustomOp *custom = &request->custom_ops.items[i];
-    bool is_called = false;
+    const char *device = string_from(module->ctx, custom->op, strcspn(custom->op, "."));
+    bool is_called = has_word(job->place.devices, device);
     for (int k = 0; k < called.count; k++)
       is_called |= string_equal(called.items[k]->function, custom->function);
     if (!is_called)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "api/custom_ops.h"
+#include "api/devices.h"
 #include "api/module.h"
 #include "api/quantize.h"
 #include "api/tune/tune.h"
@@ -19,7 +20,11 @@ typedef struct {
 
 static const char *run(void *engine, int entry, void *const *buffers) {
   const Executable *executable = engine;
+  if (executable->device)
+    executable->device->message[0] = '\0';
   const int code = executable_run(executable, entry, buffers);
+  if (code && executable->device && executable->device->message[0])
+    return executable->device->message;
   return code ? executable->infos[entry]->error(code) : NULL;
 }
 
@@ -34,6 +39,7 @@ static void compile(Context *ctx, void *argument) {
   job_quantize(compilation->job, module, MEASURE_NOTHING);
   job_optimize(compilation->job, module);
   BuildOptions options = compilation->job->build;
+  options.offload = job_offload(compilation->job, &module, "model");
   options.tuning = job_tune(compilation->job, module, NULL);
   compilation->library = library_build(ctx, module, &options);
   job_check_tuning(compilation->job, options.tuning);
@@ -50,7 +56,7 @@ static void add_kernel(ingot_module *module, const KernelReport *report) {
     names[i] = format(ctx, "%s", report->origins->items[i]->name);
     ops[i] = format(ctx, "%s", report->origins->items[i]->op);
   }
-  ingot_kernel kernel = {format(ctx, "%s", report->description),
+  ingot_kernel kernel = {format(ctx, "%s%s", report->is_on_gpu ? "GPU: " : "", report->description),
                          count,
                          names,
                          ops,
@@ -79,6 +85,9 @@ Instance *instance_of_library(Context *ctx, const Library *library) {
   Executable *executable = executable_load(ctx, library);
   instance->methods = &methods;
   instance->engine = instance->executable = executable;
+  if (executable->device && executable->device->is_a_cpu)
+    warn(ctx, "OpenCL has no GPU here, so its kernels run on '%s', which is a CPU",
+         executable->device->name);
   for (int i = 0; i < instance->entries.count; i++) {
     ingot_module *module = &instance->entries.items[i];
     const Plan *plan = library_plan(library, i);
@@ -87,7 +96,8 @@ Instance *instance_of_library(Context *ctx, const Library *library) {
                                   .arena_bytes = executable->infos[i]->arena_bytes,
                                   .state_bytes = executable->infos[i]->state_bytes,
                                   .weight_bytes = (size_t)unit->weight_bytes,
-                                  .flops = plan->flops};
+                                  .flops = plan->flops,
+                                  .gpu = executable->device ? executable->device->name : NULL};
     for (int k = 0; unit->is_profiled && k < plan->kernels.count; k++)
       add_kernel(module, &plan->kernels.items[k]);
     module->counts = unit->is_profiled ? executable->counts + first_profile_count(unit, i) : NULL;

@@ -67,7 +67,7 @@ Module *job_lower_as(Context *ctx, const ingot_job *job, Request given) {
   resolve_sizes(ctx, request);
   Module *module = lower(ctx, job, request);
   check_sizes_were_used(request, module);
-  warn_of_unused_custom_ops(request, module);
+  warn_of_unused_custom_ops(job, module);
 
   if (job->request.batch > 1 && !has_batch(module, request->batch))
     warn(ctx, "--batch changes nothing: no input has an unknown leading dimension");

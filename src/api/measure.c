@@ -63,9 +63,7 @@ static double read_rate(Context *ctx, size_t size) {
   return (double)size / least;
 }
 
-const Profile *measure_library(Context *ctx, const Library *library) {
-  ingot_module *module = &instance_of_library(ctx, library)->entries.items[0];
-  const Plan *plan = library_plan(library, 0);
+static Profile *profile_of(Context *ctx, ingot_module *module, const Plan *plan) {
   make_up_buffers(module, plan->program);
   progress(ctx, "measuring");
 
@@ -73,6 +71,19 @@ const Profile *measure_library(Context *ctx, const Library *library) {
   profile->seconds = NEW_ARRAY(ctx, double, plan->kernels.count);
   profile->calls = NEW_ARRAY(ctx, double, plan->kernels.count);
   time_kernels(module, profile);
+  return profile;
+}
+
+Profile *measure_kernels(Context *ctx, const Library *library) {
+  const Instance *instance = instance_of_library(ctx, library);
+  Profile *profile = profile_of(ctx, &instance->entries.items[0], library_plan(library, 0));
+  cleanup_run(instance->executable->unloading);
+  return profile;
+}
+
+const Profile *measure_library(Context *ctx, const Library *library) {
+  ingot_module *module = &instance_of_library(ctx, library)->entries.items[0];
+  Profile *profile = profile_of(ctx, module, library_plan(library, 0));
   profile->peak_flops = ingot_module_measure_peak(module) * module->facts.threads;
   profile->cache_rate = read_rate(ctx, CACHED_BYTES);
   profile->memory_rate = read_rate(ctx, UNCACHED_BYTES);

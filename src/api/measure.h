@@ -11,5 +11,6 @@ void run_profiled(Context *ctx, ingot_module *module, const char *option);
 
 // The library must have been built with a profile. Its inputs are made up.
 const Profile *measure_library(Context *ctx, const Library *library);
+Profile *measure_kernels(Context *ctx, const Library *library); // without the machine's limits
 
 #endif

@@ -509,10 +509,15 @@ static const struct {
      FIELD(tensors.excluded)},
 
     {{"devices", "place", "A,B",
-      "GPU, NNAPI, CPU or your own, the preferred first; the CPU is always among them",
+      "GPU (OpenCL), CUDA, NNAPI, CPU or your own, the preferred first; the CPU is always among "
+      "them",
       .repeats = true},
      add_list,
      FIELD(place.devices)},
+    {{"nvcc", "place", "COMMAND",
+      .help = "CUDA's compiler, with any flags (default: $NVCC, or nvcc)"},
+     set_text,
+     FIELD(build.nvcc)},
     {{"hardware", "place", "FILE",
       "descriptions of more devices, or better ones of these; repeatable", .repeats = true},
      add_text,
@@ -529,7 +534,8 @@ static const struct {
       .repeats = true},
      add_text,
      FIELD(place.subgraph_pins)},
-    {{"measure", "place", .help = "time the generated code on this machine, for the CPU's costs"},
+    {{"measure", "place",
+      .help = "time the generated code on this machine, for the costs of the CPU and a GPU"},
      set_switch,
      FIELD(measures)},
 };

@@ -3,16 +3,17 @@
 
 #include <string.h>
 
-#include "api/job.h"
-#include "api/measure.h"
+#include "api/devices.h"
 #include "api/quantize.h"
 #include "api/tune/tune.h"
 #include "base/words.h"
-#include "place/measured.h"
+
 #include "toolchain/build.h"
 
 typedef struct {
   const ingot_job *job;
+  Placement *placement;
+  bool wants_kernels;
   Report report;
 } Study;
 
@@ -28,12 +29,16 @@ static void compile(Context *ctx, void *argument) {
     study->report.losses = layer_losses(quantizing);
   job_optimize(study->job, module);
   module = module_of(only_program(module));
+  if (!study->wants_kernels && !study->job->measures) {
+    fit_to_kernels(study->job, study->placement, module);
+    return;
+  }
   options.tuning = job_tune(study->job, module, NULL);
 
   const Unit *unit;
   if (study->job->measures) {
     const Library library = library_build(ctx, module, &options);
-    study->report.profile = measure_library(ctx, &library);
+    study->report.profile = measure_cpu(study->placement, &library);
     study->report.plan = library_plan(&library, 0);
     unit = library.unit;
   } else {
@@ -42,6 +47,7 @@ static void compile(Context *ctx, void *argument) {
   }
   job_check_tuning(study->job, options.tuning);
   study->report.weight_bytes = unit->weight_bytes;
+  fit_to_kernels(study->job, study->placement, module);
 }
 
 // The last two parts of the path: enough to tell the model, and little about its owner's machine.
@@ -52,11 +58,15 @@ static const char *title_of(Context *ctx, const char *path) {
   return join(ctx, parts, "/");
 }
 
-// A model that cannot be compiled can still be placed and drawn, but not measured.
+// A model that cannot be compiled can still be placed, by its ops' types, and drawn, but not
+// measured.
 static Report study_model(Context *ctx, const ingot_job *job, bool wants_kernels) {
   job_refuse_batch_sizes(ctx, job);
   Placement *placement = placement_estimate(ctx, job_list_ops(ctx, job), &job->place);
-  Study study = {job, {.title = title_of(ctx, job->request.path), .placement = placement}};
+  Study study = {job,
+                 placement,
+                 wants_kernels,
+                 {.title = title_of(ctx, job->request.path), .placement = placement}};
   if (job->measures) {
     compile(ctx, &study);
   } else if (wants_kernels && !attempt(ctx, compile, &study)) {
@@ -64,10 +74,11 @@ static Report study_model(Context *ctx, const ingot_job *job, bool wants_kernels
       fail_again(ctx);
     study.report.problem = failure_message(ctx);
     warn(ctx, "there are no kernels to show: %s", study.report.problem);
+  } else if (!wants_kernels && has_gpu(placement) && !attempt(ctx, compile, &study)) {
+    if (failure_kind(ctx) != FAILURE_UNSUPPORTED && failure_kind(ctx) != FAILURE_INPUT)
+      fail_again(ctx);
   }
-  if (study.report.profile)
-    placement_use_times(ctx, placement, study.report.plan, study.report.profile->seconds,
-                        study.report.profile->calls);
+
   placement_decide(ctx, placement, &job->place);
   return study.report;
 }

@@ -103,8 +103,25 @@ static void print_notes(Text *text, const Unit *unit) {
   if (target->is_baseline && target->arch != ARCH_WASM32 && target->arch != ARCH_OTHER)
     text_printf(text, "note: %s is the least CPU that this triple fits; name yours with --cpu\n",
                 target->cpus.items[0]->name);
+  if (unit->devices)
+    text_printf(text, "note: call %s_open() before the first run, and link with %s\n", unit->name,
+                unit->devices->libraries);
   if (unit->needs_libm)
     text_puts(text, "note: the code calls libm: link with -lm\n");
+}
+
+static void print_gpu(Text *text, const Unit *unit) {
+  const Plan *plan = unit->entries.items[0].plans.items[0];
+  int kernels = 0, copies = 0;
+  for (int i = 0; i < plan->kernels.count; i++) {
+    kernels += plan->kernels.items[i].is_on_gpu;
+    copies += plan->kernels.items[i].is_transfer;
+  }
+  text_printf(text,
+              "%-9s %d of the kernels, in %s, and %d cop%s to or from it; arena %s, weights %s\n",
+              "GPU", kernels, unit->devices->language, copies, copies == 1 ? "y" : "ies",
+              bytes_string(text->ctx, (double)unit->devices->arena_bytes),
+              bytes_string(text->ctx, (double)unit->devices->weight_bytes));
 }
 
 void print_summary(Text *text, const Unit *unit, const Quantizing *quantizing) {
@@ -117,6 +134,8 @@ void print_summary(Text *text, const Unit *unit, const Quantizing *quantizing) {
     text_printf(text, "%-9s %s\n", "digest", unit->digest);
   if (unit->entries.count == 1)
     print_work(text, &unit->entries.items[0]);
+  if (unit->devices)
+    print_gpu(text, unit);
   text_printf(text, "%-9s %s\n\n", "target", unit_target_string(unit));
   for (int i = 0; i < unit->entries.count; i++) {
     const RunFunctions functions = run_functions(unit, &unit->entries.items[i]);

@@ -132,6 +132,8 @@ static void print_text(Cli *cli, ingot_module *module, const Timing *timing) {
             timing->knows_work ? format(ctx, "%.1f GFLOP/s", facts->flops / timing->median / 1e9)
                                : "work is counted only at the largest sizes",
             (long long)timing->runs, facts->cpu, facts->threads, facts->threads == 1 ? "" : "s");
+  if (facts->gpu)
+    cli_print(cli, "gpu      %s\n", facts->gpu);
   cli_print(cli, "memory   arena %s, weights %s\n", bytes_string(ctx, (double)facts->arena_bytes),
             bytes_string(ctx, (double)facts->weight_bytes));
 }
@@ -210,7 +212,7 @@ const Command bench_command = {
                 "ingot bench model.tflite --profile\n"
                 "ingot bench frozen.pb --inputs in.npz --threads 2 --json\n",
     .options = {OPTIONS, ARRAY_OPTIONS},
-    .groups = "model code",
+    .groups = "model code place",
     .takes_model = true,
     .run = run,
 };

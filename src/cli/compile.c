@@ -22,7 +22,7 @@ const Command compile_command = {
                 "ingot compile model.tflite --emit c --cpu portable -o firmware/model\n"
                 "ingot compile saved_model/ --batch 1,8,64 --threads 4 -o ranker\n",
     .options = {OPTIONS},
-    .groups = "compile model code",
+    .groups = "compile model code place",
     .takes_model = true,
     .run = run,
 };

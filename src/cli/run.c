@@ -74,7 +74,7 @@ const Command run_command = {
                 "ingot run frozen.pb --input image=cat.npy --fetch logits\n"
                 "ingot run vad.tflite --inputs frame.npz --steps 10\n",
     .options = {ARRAY_OPTIONS, OPTIONS},
-    .groups = "model code",
+    .groups = "model code place",
     .takes_model = true,
     .run = run,
 };

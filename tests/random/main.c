@@ -9,12 +9,16 @@
 #include <unistd.h>
 
 #include "execute.h"
+#include "gpu/gpu.h"
 
 static const char USAGE[] =
     "usage: random_graphs [--first SEED] [--count N] [--cpu CPU] [--threads N] [--cc COMMAND]\n"
     "                     [--target TRIPLE] [--link COMMAND [--emulator COMMAND]] [--build-only]\n"
     "                     [--passes-only] [--sizes] [--no-shrink] [--write PREFIX] "
     "[--least-arena]\n"
+    "                     [--device GPU|CUDA [--nvcc COMMAND]] [--together N]\n"
+    "  --device       cuts each program at random between the CPU and that device\n"
+    "  --together     first tries so many in one process, which starts a GPU's driver only once\n"
     "                     [--tuned]\n"
     "  --cpu          small caches and tasks, as in native:l1=1:l2=2:task=20, make small programs\n"
     "                 use row chains, cache blocks and threads\n"
@@ -30,15 +34,17 @@ static const char USAGE[] =
 enum { TRIAL_SECONDS = 120 };
 
 typedef struct {
-  long first, count;
+  long first, count, together;
   BuildOptions build;
   bool passes_only, builds_only, keeps_whole, has_sizes, is_tuned;
   const char *prefix, *linker, *emulator;
+  const Dialect *dialect;
 } Options;
 
 // A sample, or with an output, a part of it.
 typedef struct {
   const Options *options;
+  long seed;
   Sample sample;
   Node *output;
   Nodes cuts;
@@ -59,6 +65,14 @@ static const char *sizes_string(Context *ctx, SizeValues sizes) {
                 (long long)sizes.items[i].value, (long long)sizes.items[i].size->low,
                 (long long)sizes.items[i].size->high);
   return text_string(&text);
+}
+
+// A program gives the GPU between a half and all of its nodes, in runs of 1 to 8.
+static Wish random_wish(const void *client, const Node *node) {
+  const long seed = *(const long *)client;
+  const long run = node->id >> seed % 4;
+  return hash_bytes(&run, sizeof run, (uint64_t)seed) % 6 < (uint64_t)seed / 4 % 4 ? WISH_CPU
+                                                                                   : WISH_GPU;
 }
 
 static void compare_runs(Trial *trial, const Outcome *expected) {
@@ -98,6 +112,9 @@ static void compare(Context *ctx, void *argument) {
   Outcome *expected = sample_evaluate_runs(sample);
   sample_optimize(sample, target_resolve(ctx, options->build.triple, options->build.cpus), expected,
                   sample->runs.count);
+  if (options->dialect)
+    options->build.offload =
+        gpu_offload(sample->program, options->dialect, random_wish, &trial->seed);
   if (trial->shows_program)
     print_program("after the passes", sample->program);
   if (options->is_tuned)
@@ -198,11 +215,17 @@ typedef struct {
   long seed;
 } Job;
 
+static Trial trial_of(Context *ctx, const Options *options, long seed) {
+  Trial trial = {.options = options,
+                 .seed = seed,
+                 .sample = sample_generate(ctx, (uint64_t)seed, options->has_sizes)};
+  trial.sample.carries_state = options->has_sizes && !options->linker;
+  return trial;
+}
+
 static void check_seed(Context *ctx, void *argument) {
   const Job *job = argument;
-  Trial trial = {.options = job->options,
-                 .sample = sample_generate(ctx, (uint64_t)job->seed, job->options->has_sizes)};
-  trial.sample.carries_state = job->options->has_sizes && !job->options->linker;
+  Trial trial = trial_of(ctx, job->options, job->seed);
   if (!fails(trial))
     return;
   printf("== seed %ld\n", job->seed);
@@ -213,15 +236,45 @@ static void check_seed(Context *ctx, void *argument) {
   fail(ctx, "failed");
 }
 
+// The first program stays loaded, and with it the driver.
+static bool pass_together(const Options *options, long first, long end) {
+  fflush(stdout);
+  const pid_t child = fork();
+  for (long seed = first; child == 0 && seed < end; seed++) {
+    Context *ctx = context_create();
+    Trial trial = trial_of(ctx, options, seed);
+    alarm(TRIAL_SECONDS);
+    if (!attempt(ctx, compare, &trial))
+      _exit(1);
+    if (seed > first)
+      context_destroy(ctx);
+  }
+  if (child == 0)
+    _exit(0);
+  int status = 1;
+  return child > 0 && waitpid(child, &status, 0) > 0 && status == 0;
+}
+
 static bool parse(int argc, char **argv, Options *options) {
-  static const struct option FLAGS[] = {{"first", 1, 0, 'f'},     {"count", 1, 0, 'n'},
-                                        {"cpu", 1, 0, 'c'},       {"threads", 1, 0, 't'},
-                                        {"cc", 1, 0, 'C'},        {"passes-only", 0, 0, 'p'},
-                                        {"no-shrink", 0, 0, 'k'}, {"write", 1, 0, 'w'},
-                                        {"target", 1, 0, 'T'},    {"link", 1, 0, 'l'},
-                                        {"emulator", 1, 0, 'e'},  {"build-only", 0, 0, 'b'},
-                                        {"sizes", 0, 0, 's'},     {"least-arena", 0, 0, 'a'},
-                                        {"tuned", 0, 0, 'u'},     {0}};
+  static const struct option FLAGS[] = {{"first", 1, 0, 'f'},
+                                        {"count", 1, 0, 'n'},
+                                        {"cpu", 1, 0, 'c'},
+                                        {"threads", 1, 0, 't'},
+                                        {"cc", 1, 0, 'C'},
+                                        {"passes-only", 0, 0, 'p'},
+                                        {"no-shrink", 0, 0, 'k'},
+                                        {"write", 1, 0, 'w'},
+                                        {"target", 1, 0, 'T'},
+                                        {"link", 1, 0, 'l'},
+                                        {"emulator", 1, 0, 'e'},
+                                        {"build-only", 0, 0, 'b'},
+                                        {"sizes", 0, 0, 's'},
+                                        {"least-arena", 0, 0, 'a'},
+                                        {"device", 1, 0, 'd'},
+                                        {"nvcc", 1, 0, 'N'},
+                                        {"together", 1, 0, 'g'},
+                                        {"tuned", 0, 0, 'u'},
+                                        {0}};
   for (int flag; (flag = getopt_long(argc, argv, "", FLAGS, NULL)) != -1;) {
     if (flag == 'f' || flag == 'n')
       *(flag == 'f' ? &options->first : &options->count) = strtol(optarg, NULL, 10);
@@ -237,7 +290,11 @@ static bool parse(int argc, char **argv, Options *options) {
       options->prefix = optarg;
     else if (flag == 'a')
       options->build.arena_limit = LEAST_ARENA;
-    else if (flag == '?')
+    else if (flag == 'g')
+      options->together = strtol(optarg, NULL, 10);
+    else if (flag == 'N')
+      options->build.nvcc = optarg;
+    else if (flag == '?' || (flag == 'd' && !(options->dialect = dialect_for(optarg))))
       return false;
     options->passes_only |= flag == 'p';
     options->builds_only |= flag == 'b';
@@ -256,7 +313,14 @@ int main(int argc, char **argv) {
   }
 
   long failures = 0;
-  for (Job job = {&options, options.first}; job.seed < options.first + options.count; job.seed++) {
+  const long end = options.first + options.count;
+  for (Job job = {&options, options.first}; job.seed < end; job.seed++) {
+    const long next = job.seed + options.together < end ? job.seed + options.together : end;
+    if (options.together > 1 && (job.seed - options.first) % options.together == 0 &&
+        pass_together(&options, job.seed, next)) {
+      job.seed = next - 1;
+      continue;
+    }
     Context *ctx = context_create();
     if (!attempt(ctx, check_seed, &job)) {
       printf("seed %ld: %s\n\n", job.seed, failure_message(ctx));

@@ -299,6 +299,35 @@ static void print_ring(Writer *w, Code *code, const Step *step) {
   line(code, "%s += %s * %" PRId64 ";", storage, start, variable->strides[variable->ring.axis]);
 }
 
+static const char *transfer_call(Writer *w, const Kernel *kernel) {
+  const bool uploads = buffer_at(kernel, OPERAND_Y)->storage == IN_GPU_ARENA;
+  const Operand *host = &kernel->operands.items[uploads ? OPERAND_X : OPERAND_Y];
+  const char *here = pointer_to(w, host, 0);
+  const char *there =
+      format(w->ctx, "%" PRId64, buffer_at(kernel, uploads ? OPERAND_Y : OPERAND_X)->offset);
+  return format(w->ctx, "%s_tensor(f->device, %s, %s, %" PRId64 ", %d)", kernel->name,
+                uploads ? there : here, uploads ? here : there, buffer_bytes(buffer_of(host)),
+                buffer_of(host)->is_gpu_port);
+}
+
+// The GPU times its own kernels.
+static void print_device_step(Writer *w, Code *code, const Step *step) {
+  const Kernel *kernel = step->kernels.items[0];
+  const int count = w->options.first_count + kernel->report;
+  if (kernel->is_on_gpu && step->batch < 0)
+    return;
+  if (w->options.profile && !kernel->is_on_gpu)
+    line(code, "PROFILE_BEGIN(%d);", count);
+  line(code, "if ((f->status = %s) != 0)",
+       kernel->is_on_gpu ? format(w->ctx, "launch_batch(f->device, %d)", step->batch)
+                         : transfer_call(w, kernel));
+  line(code, "  return f->status;");
+  if (w->options.profile && kernel->is_on_gpu)
+    line(code, "PROFILE_ADD(%d, 0, 1), PROFILE_ADD(%d, 1, f->device->nanoseconds);", count, count);
+  else if (w->options.profile)
+    line(code, "PROFILE_END(%d);", count);
+}
+
 static void print_block(Writer *w, Code *code, const Block *block);
 
 static void print_unless(Code *code, const char *condition, const char *statement) {
@@ -346,6 +375,8 @@ static void print_steps(Writer *w, Code *code, Step *const *steps, int count) {
       print_ring(w, code, step);
     else if (step->kind == STEP_CUSTOM)
       print_custom(w, code, step->kernels.items[0]);
+    else if (step->kind == STEP_DEVICE)
+      print_device_step(w, code, step);
     else if (step->kind == STEP_CALL)
       print_call(w, code, step, step->kernels.items[0], NULL);
     else
@@ -394,6 +425,8 @@ static Members members_of(const Plan *plan) {
   Members members = {0};
   PUSH(ctx, &members, (Member){"const unsigned char", "weights", NULL});
   PUSH(ctx, &members, (Member){"char", "arena", NULL});
+  if (plan->options.offload)
+    PUSH(ctx, &members, (Member){"device_handle", "device", NULL});
   if (program_has_sizes(program))
     PUSH(ctx, &members,
          (Member){"int64_t", "sizes", "those of the inputs, then those of the outputs"});

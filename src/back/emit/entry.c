@@ -32,7 +32,7 @@ static void print_declarations(Code *code, const Unit *unit) {
   blank_line(code);
 }
 
-static const char *weights_base(const Unit *unit) {
+const char *weights_base(const Unit *unit) {
   return unit->has_weights_file ? "weights->file"
          : unit->weight_bytes   ? WEIGHTS_FUNCTION "()"
                                 : "NULL";
@@ -44,6 +44,8 @@ static const char *body_call(const Unit *unit, RunFunction function, int cpu) {
   Strings values = {0};
   PUSH(ctx, &values, weights_base(unit));
   PUSH(ctx, &values, "arena");
+  if (unit->devices)
+    PUSH(ctx, &values, "device");
   if (program_has_sizes(entry->source->program))
     PUSH(ctx, &values, SIZES_ARRAY);
   for (int i = 0; i < entry->arguments.count; i++)
@@ -108,6 +110,10 @@ static void print_prologue(Code *code, const Unit *unit, RunFunction function) {
     line(code, "(void)state;");
   if (unit->has_weights_file)
     emit_weights_check(code, unit);
+  if (unit->devices) {
+    line(code, "if (!device->is_open)");
+    line(code, "  return NO_DEVICE;");
+  }
   if (unit->target->cpus.count > 1 || unit->cpu_error)
     line(code, "const uint32_t features = known_features();");
   if (unit->cpu_error) {
@@ -127,6 +133,8 @@ static void print_prologue(Code *code, const Unit *unit, RunFunction function) {
 static void print_epilogue(Code *code, const Unit *unit) {
   if (unit->has_floats)
     line(code, "swap_float_mode(callers_mode);");
+  if (unit->devices)
+    line(code, "error = await_gpu(device, error);");
   line(code, "return error;");
 }
 
@@ -137,6 +145,7 @@ static void print_run(Code *code, const Unit *unit, RunFunction function) {
     const Arguments ports = entry_ports(unit, entry);
     RunValues values = {.weights = "weights",
                         .parallel = "NULL",
+                        .device = "device",
                         .arena = "arena",
                         .state = "state",
                         .sizes = "sizes"};
@@ -194,9 +203,13 @@ static void print_pool(Code *code, const Unit *unit) {
 }
 
 void emit_entry_points(Code *code, const Unit *unit) {
+  if (unit->devices)
+    line(code, "%s", unit->devices->support);
   print_declarations(code, unit);
   if (unit->has_weights_file)
     emit_weights_opening(code, unit);
+  if (unit->devices)
+    line(code, "%s", unit->devices->definitions);
   if (unit->members.count)
     print_reset(code, unit);
   for (int i = 0; i < unit->entries.count; i++) {

@@ -8,6 +8,8 @@
 const char *cpu_prefix(const Unit *unit, int cpu);
 const char *body_prefix(const Unit *unit, const EntryPoint *entry, int cpu);
 
+const char *weights_base(const Unit *unit); // in a function that takes any weights file
+
 void emit_entry_points(Code *code, const Unit *unit);
 void emit_info(Code *code, const Unit *unit); // each entry as an ingot_info_v1
 

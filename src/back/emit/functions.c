@@ -12,13 +12,13 @@ RunFunctions run_functions(const Unit *unit, const EntryPoint *entry) {
   return all;
 }
 
-// A prototype is a call whose values are declarations.
-static const char *spell_run(const Unit *unit, RunFunction function, const char *result,
-                             RunValues values, const char *rows) {
+Strings run_values(const Unit *unit, RunFunction function, RunValues values, const char *rows) {
   Context *ctx = unit->ctx;
   Strings items = {0};
   if (function.is_parallel)
     PUSH(ctx, &items, values.parallel);
+  if (unit->offload)
+    PUSH(ctx, &items, values.device);
   if (unit->has_weights_file)
     PUSH(ctx, &items, values.weights);
   PUSH(ctx, &items, values.arena);
@@ -29,24 +29,37 @@ static const char *spell_run(const Unit *unit, RunFunction function, const char 
   if (function.entry->sizes.count)
     PUSH(ctx, &items, values.sizes);
   append_strings(ctx, &items, values.buffers);
+  return items;
+}
+
+// A prototype is a call whose values are declarations.
+static const char *spell_run(const Unit *unit, RunFunction function, const char *result,
+                             RunValues values, const char *rows) {
+  Context *ctx = unit->ctx;
   return wrapped_call(ctx,
                       format(ctx, "%s%s_run%s%s", result, function.entry->name,
                              function.is_batched ? "_batch" : "",
                              function.is_parallel ? "_parallel" : ""),
-                      items);
+                      run_values(unit, function, values, rows));
 }
 
 static RunValues declarations(const Unit *unit) {
   return (RunValues){.weights = format(unit->ctx, "const %s_weights *weights", unit->name),
                      .parallel = "const ingot_parallel_for *parallel",
                      .arena = "void *arena",
+                     .device = format(unit->ctx, "%s_device *device", unit->name),
                      .state = format(unit->ctx, "%s_state *state", unit->name)};
+}
+
+RunValues run_parameters(const Unit *unit, const EntryPoint *entry) {
+  RunValues parameters = declarations(unit);
+  parameters.sizes = format(unit->ctx, "%s_sizes *sizes", entry->name);
+  return parameters;
 }
 
 const char *run_prototype(const Unit *unit, RunFunction function, bool for_header) {
   const Arguments ports = entry_ports(unit, function.entry);
-  RunValues parameters = declarations(unit);
-  parameters.sizes = format(unit->ctx, "%s_sizes *sizes", function.entry->name);
+  RunValues parameters = run_parameters(unit, function.entry);
   for (int i = 0; i < ports.count; i++)
     PUSH(unit->ctx, &parameters.buffers,
          format(unit->ctx, "%s%s", argument_type(unit, ports.items[i]),

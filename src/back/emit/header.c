@@ -12,16 +12,20 @@
 
 static void print_banner(Code *code, const Unit *unit) {
   Context *ctx = unit->ctx;
+  const DeviceCode *gpu = unit->devices;
   comment(code,
           format(ctx,
                  "The model %s, compiled by Ingot for %s.\n\n"
-                 "Its code needs memcpy, memset and memmove%s%s. A run takes no lock and no "
-                 "heap memory, and runs with arenas of their own may overlap in time.",
+                 "Its code needs memcpy, memset and memmove%s%s. %s",
                  unit->name, unit_target_string(unit), unit->needs_libm ? ", and libm (-lm)" : "",
                  !unit->has_pool ? ""
                  : unit->target->system == SYSTEM_WINDOWS
                      ? ", and kernel32 for the pool"
-                     : ", and POSIX threads for the pool (-pthread)"));
+                     : ", and POSIX threads for the pool (-pthread)",
+                 gpu ? format(ctx, "A GPU runs a part of it, through %s (%s).", gpu->language,
+                              gpu->libraries)
+                     : "A run takes no lock and no heap memory, and runs with arenas of their own "
+                       "may overlap in time."));
 }
 
 static void print_port_macros(Code *code, const Unit *unit, const EntryPoint *entry,
@@ -155,7 +159,9 @@ static void print_functions(Code *code, const Unit *unit) {
   comment(code, format(unit->ctx,
                        "%s as data: its names, types and shapes, and a uniform way to run it.%s",
                        unit->entries.count > 1 ? "Each signature" : "The model",
-                       unit->has_weights_file
+                       unit->devices ? " Its state starts with the handles of any weights and of "
+                                       "the device: open those first."
+                       : unit->has_weights_file
                            ? " Its state starts with the handle of the weights: open that first."
                            : ""));
   for (int i = 0; i < unit->entries.count; i++)
@@ -178,7 +184,11 @@ const char *emit_header(const Unit *unit, const char *more) {
     emit_weights_declarations(&code, unit);
   if (unit->members.count)
     print_state(&code, unit);
+  if (unit->devices)
+    line(&code, "%s", unit->devices->declarations);
   print_functions(&code, unit);
+  if (unit->devices)
+    line(&code, "%s", unit->devices->late_declarations);
   line(&code, "#ifdef __cplusplus\n}\n#endif\n");
   line(&code, "%s#endif", more);
   return text_string(&code.text);

@@ -3,9 +3,12 @@
 #include "emit/functions.h"
 #include "emit/names.h"
 
-// What the uniform functions take as their state. With a weights file, it starts with the handle.
+// What the uniform functions take as their state. It starts with any handles: of weights, then of
+// devices.
+static bool has_handles(const Unit *unit) { return unit->has_weights_file || unit->devices; }
+
 static const char *state_type(const Unit *unit) {
-  return unit->has_weights_file ? "struct instance" : format(unit->ctx, "%s_state", unit->name);
+  return has_handles(unit) ? "struct instance" : format(unit->ctx, "%s_state", unit->name);
 }
 
 static RunValues uniform_values(const Unit *unit) {
@@ -13,13 +16,17 @@ static RunValues uniform_values(const Unit *unit) {
   return (RunValues){.weights = format(unit->ctx, "&(%s)->weights", state),
                      .parallel = "parallel",
                      .arena = "arena",
-                     .state =
-                         unit->has_weights_file ? format(unit->ctx, "&(%s)->state", state) : state};
+                     .device = format(unit->ctx, "&(%s)->device", state),
+                     .state = has_handles(unit) ? format(unit->ctx, "&(%s)->state", state) : state};
 }
 
 static void print_uniform_reset(Code *code, const Unit *unit) {
-  if (unit->has_weights_file) {
-    line(code, "%s {\n  %s_weights weights;", state_type(unit), unit->name);
+  if (has_handles(unit)) {
+    line(code, "%s {", state_type(unit));
+    if (unit->has_weights_file)
+      line(code, "  %s_weights weights;", unit->name);
+    if (unit->devices)
+      line(code, "  %s_device device;", unit->name);
     if (unit->members.count)
       line(code, "  %s_state state;", unit->name);
     line(code, "};\n");
@@ -78,7 +85,7 @@ static void print_port_table(Code *code, const Unit *unit, const char *prefix, A
 static void print_info(Code *code, const Unit *unit, const EntryPoint *entry) {
   Context *ctx = unit->ctx;
   Arguments ports = entry_ports(unit, entry);
-  const bool has_state = unit->members.count || unit->has_weights_file;
+  const bool has_state = unit->members.count || has_handles(unit);
   print_uniform_run(code, unit, entry, ports);
   // The sizes are one more variable.
   const Port sizes = {"sizes", .dtype = DT_I64, .shape = SHAPE(entry->sizes.count)};

@@ -61,7 +61,7 @@ typedef struct {
 } Definition;
 
 // An index goes unread where its bounds decide it, or where every stride that it moves by is 0.
-static void append_statements(Text *body, const Printer *p) {
+void append_statements(Text *body, const Printer *p) {
   const char *statements = text_string(&p->code->text);
   size_t done = 0;
   for (int i = 0; i < p->named_indices.count; i++) {

@@ -2,8 +2,7 @@
 #ifndef INGOT_EMIT_KERNEL_H
 #define INGOT_EMIT_KERNEL_H
 
-#include "emit/code.h"
-#include "plan/kernel.h"
+#include "emit/printer.h"
 
 typedef struct {
   Code *code;
@@ -16,5 +15,7 @@ typedef struct {
 // buffer is banded, by what to add to every offset; then its sizes, and the range, if the kernel
 // takes one.
 const char *emit_kernel(KernelSet *set, const Kernel *kernel);
+
+void append_statements(Text *body, const Printer *p); // that it has printed
 
 #endif

@@ -14,8 +14,10 @@ Index size_index(const Printer *p, Dim dim) {
   return index_constant(dim.bound);
 }
 
+static const char *index_type(const Printer *p) { return p->has_int_indices ? "int" : "ptrdiff_t"; }
+
 Index define_index_as(Printer *p, const char *name, const char *value, Bounds bounds) {
-  line(p->code, "const ptrdiff_t %s = %s;", name, value);
+  line(p->code, "const %s %s = %s;", index_type(p), name, value);
   Symbol *symbol = symbol_new(p->ctx, name);
   PUSH(p->ctx, &p->named_indices, (NamedIndex){symbol, p->code->text.size, p->code->depth});
   return index_variable(p->ctx, symbol, bounds);
@@ -101,8 +103,8 @@ Index open_loop_over(Printer *p, const char *name, Interval interval, int64_t st
     first = format(p->ctx, "%s, %s_stop = %s", first, name, end);
     end = format(p->ctx, "%s_stop", name);
   }
-  open_block(p->code, "%sfor (ptrdiff_t %s = %s; %s < %s; %s%s)",
-             unrolling == STAY_ROLLED ? "ROLLED " : "", name, first, name, end, name,
+  open_block(p->code, "%sfor (%s %s = %s; %s < %s; %s%s)",
+             unrolling == STAY_ROLLED ? "ROLLED " : "", index_type(p), name, first, name, end, name,
              step == 1 ? "++" : format(p->ctx, " += " I64, step));
   return index_variable(p->ctx, symbol_new(p->ctx, name), counter_bounds(p->ctx, interval, step));
 }

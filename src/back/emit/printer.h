@@ -40,6 +40,7 @@ typedef struct {
   Interval range;           // the units of one call
   int names, *pointers;     // made so far: values, and pointers into each operand
   Array(NamedIndex) named_indices;
+  bool has_int_indices; // as on a GPU; otherwise they are ptrdiff_t
 } Printer;
 
 Index size_index(const Printer *p, Dim dim); // a fixed one, or one of the kernel's sizes

@@ -93,7 +93,7 @@ static const char *buffer_name(const Unit *unit, int entry, const Argument *port
 }
 
 static const RunValues HARNESS_VALUES = {
-    .weights = "&weights", .arena = "aligned", .state = "&state"};
+    .weights = "&weights", .arena = "aligned", .state = "&state", .device = "&device"};
 
 // Storage for an entry's ports, and run_entryN(), which uses it.
 static void print_entry_harness(Code *code, const Unit *unit, int index) {
@@ -127,6 +127,22 @@ static void print_weights_harness(Code *code, const Unit *unit, const char *path
   line(code, "%s", runtime_file("weights_program.h"));
 }
 
+static void print_device_harness(Code *code, const Unit *unit) {
+  line(code, "#include <stdio.h>\n#include <stdlib.h>\n\nstatic %s_device device;\n", unit->name);
+  line(code, "static void close_device(void) { %s_close(&device); }\n", unit->name);
+  open_block(code, "static void open_device(void)");
+  line(code, "const int error = %s(&device, %sNULL);", unit->devices->opener,
+       unit->has_weights_file ? "&weights, " : "");
+  open_block(code, "if (error)");
+  line(code, "fprintf(stderr, \"%%s: %%s\\n\", %s_error(error), device.message);", unit->name);
+  line(code, "exit(1);");
+  close_block(code);
+  line(code, "atexit(close_device);");
+  line(code, "printf(\"device: %%s%%s\\n\", device.name, device.is_a_cpu ? \", a CPU\" : \"\");");
+  close_block(code);
+  blank_line(code);
+}
+
 // start_model(), and what runs each of the first `count` entries.
 static void print_harness(Code *code, const Unit *unit, ModelPlace place, int count) {
   line(code, "static unsigned char arena[%s_ARENA_BYTES + %s_ARENA_ALIGN];", unit->macro,
@@ -135,11 +151,15 @@ static void print_harness(Code *code, const Unit *unit, ModelPlace place, int co
     line(code, "static %s_state state;", unit->name);
   if (unit->has_weights_file)
     print_weights_harness(code, unit, place.weights_path);
+  if (unit->devices)
+    print_device_harness(code, unit);
   for (int i = 0; i < count; i++)
     print_entry_harness(code, unit, i);
   open_block(code, "static void start_model(void)");
   if (unit->has_weights_file)
     line(code, "read_weights_file();");
+  if (unit->devices)
+    line(code, "open_device();");
   if (unit->members.count)
     line(code, "%s;", reset_call(unit, HARNESS_VALUES));
   close_block(code);

@@ -270,6 +270,12 @@ void runtime_emit(Runtime *runtime, Text *out, const Cpu *cpu, const char *prefi
   close_features(out, cpu);
 }
 
+void runtime_emit_from(Text *out, const char *const *files, const char *code) {
+  Runtime runtime = {.ctx = out->ctx};
+  read_files(out->ctx, &runtime.common, files);
+  runtime_emit(&runtime, out, NULL, "", code);
+}
+
 bool runtime_needs_libm(const Runtime *runtime) { return runtime->needs_libm; }
 
 bool runtime_defines(Runtime *runtime, const char *name) {

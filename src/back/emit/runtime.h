@@ -22,6 +22,10 @@ Runtime *runtime_new(Context *ctx);
 void runtime_emit(Runtime *runtime, Text *out, const Cpu *cpu, const char *prefix,
                   const char *code);
 
+// The same for a source of its own, from those files alone, the most specific first. A null ends
+// them.
+void runtime_emit_from(Text *out, const char *const *files, const char *code);
+
 bool runtime_needs_libm(const Runtime *runtime);          // for all that has been emitted
 bool runtime_defines(Runtime *runtime, const char *name); // for any CPU
 

@@ -44,6 +44,9 @@ void unit_generate(Unit *unit) {
     if (unit->has_weights_file)
       text_printf(&all_bodies, "%s\n%s", cpu->name, bodies);
   }
+  if (unit->has_weights_file && unit->devices)
+    text_printf(&all_bodies, "%s%s", unit->devices->support,
+                unit->devices->cuda_source ? unit->devices->cuda_source : "");
   unit->code = text_string(&text);
   unit->needs_libm = runtime_needs_libm(runtime);
   if (unit->has_weights_file)

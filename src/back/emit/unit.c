@@ -69,6 +69,8 @@ static bool is_taken_word(Naming *naming, Role role, const char *name) {
   // The source spells out the state's members, among the definitions of runtime/.
   if (role == ROLE_STATE)
     return runtime_defines(naming->runtime, name);
+  if (unit->offload && string_equal(name, "device"))
+    return true;
   if (naming->has_sizes && string_equal(name, "sizes"))
     return true;
   return unit->has_weights_file && string_equal(name, "weights");
@@ -226,6 +228,12 @@ static void survey_entries(Unit *unit) {
       PUSH(unit->ctx, &unit->errors, "size out of range");
       unit->size_error = unit->errors.count;
     }
+  }
+  if (unit->offload) {
+    unit->device_error = unit->errors.count + 1;
+    PUSH(unit->ctx, &unit->errors, "no device");
+    PUSH(unit->ctx, &unit->errors, "too little device memory");
+    PUSH(unit->ctx, &unit->errors, "device failed");
   }
 }
 

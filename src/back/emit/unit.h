@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "emit/code.h"
+#include "emit/devices.h"
 #include "ir/module.h"
 #include "plan/plan.h"
 
@@ -68,6 +69,7 @@ typedef struct {
   bool is_loaded;        // into this process, and so never linked
   bool has_weights_file; // the caller hands the weights over at run time
   const char *weights_section;
+  const Offload *offload; // null without devices
   Array(EntryPoint) entries;
   WeightPool pool;
 
@@ -77,9 +79,12 @@ typedef struct {
   Strings errors;    // for codes from 1
   int cpu_error;     // the code for a machine that can run no variant, or 0
   int size_error;    // the code for a size out of range, if there are any
+  int device_error;  // the first of the three codes of devices, if there are any
   bool has_floats;   // if not, a run leaves the float unit alone, which may be switched off
   int64_t arena_bytes, state_bytes, weight_bytes;
   WeightLayout layout;
+
+  const DeviceCode *devices; // gpu/ adds it next, if there is an offload
 
   // unit_generate() fills these in.
   const char *code; // the source, between its header and its weights

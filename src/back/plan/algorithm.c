@@ -149,7 +149,8 @@ static void list_layers(const Planner *planner, const Region *region, Layers *la
     const Node *node = region->nodes.items[i];
     for (int r = 0; r < node->region_count; r++)
       list_layers(planner, node->regions[r], layers);
-    int largest = node->op == OP_CONV ? largest_size(planner, node) : 0;
+    int largest =
+        node->op == OP_CONV && !is_on_gpu(planner, node) ? largest_size(planner, node) : 0;
     if (largest)
       PUSH(planner->ctx, layers, tuned_algorithms(planner, node, largest));
   }

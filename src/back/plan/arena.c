@@ -24,12 +24,13 @@ typedef struct {
 static void reuse_dying_input(Context *ctx, const Step *step) {
   const Kernel *kernel = step->kernels.items[0];
   Buffer *y = buffer_at(kernel, OPERAND_Y);
-  if (y->storage != IN_ARENA || y->uses.items[0].position != step->position ||
+  if ((y->storage != IN_ARENA && y->storage != IN_GPU_ARENA) ||
+      y->uses.items[0].position != step->position ||
       !kernel_covers(kernel, &kernel->operands.items[OPERAND_Y]))
     return;
   for (int i = OPERAND_X; i < kernel->operands.count; i++) {
     Buffer *x = buffer_at(kernel, i);
-    if (x != y && x->storage == IN_ARENA && LAST(x->uses).position == step->position &&
+    if (x != y && x->storage == y->storage && LAST(x->uses).position == step->position &&
         x->count == y->count && kernel_can_overwrite(kernel, x)) {
       merge_buffers(ctx, y, x);
       return;
@@ -40,7 +41,7 @@ static void reuse_dying_input(Context *ctx, const Step *step) {
 static void reuse_in_block(Context *ctx, const Block *block) {
   for (int i = 0; i < block->count; i++) {
     const Step *step = block->items[i];
-    if (step->kind == STEP_CALL)
+    if (step->kind == STEP_CALL || (step->kind == STEP_DEVICE && step->kernels.items[0]->is_on_gpu))
       reuse_dying_input(ctx, step);
     for (int b = 0; b < step->blocks.count; b++)
       reuse_in_block(ctx, &step->blocks.items[b]);
@@ -180,8 +181,9 @@ int64_t bytes_alive_within(const Schedule *schedule, PlanOptions options, int fi
 
 static Slot slot_for(Buffer *buffer, Span life, const Cpu *cpu, int index) {
   int64_t bytes = buffer_stored_bytes(buffer);
-  int64_t alignment =
-      cpu->lanes > 1 && bytes >= ARENA_ALIGN ? ARENA_ALIGN : (int64_t)sizeof(double);
+  int64_t alignment = (cpu->lanes > 1 || buffer->storage == IN_GPU_ARENA) && bytes >= ARENA_ALIGN
+                          ? ARENA_ALIGN
+                          : (int64_t)sizeof(double);
   return (Slot){.buffer = buffer,
                 .bytes = bytes,
                 .alignment = alignment,
@@ -291,6 +293,16 @@ int64_t allocate_arena(Context *ctx, Schedule *schedule, PlanOptions options) {
   const Slots slots = slots_of(ctx, schedule, options);
   if (options.ports_in_arena)
     pin_overlap(slots, find_overlap(schedule), 0);
+  return place_best(ctx, schedule, slots, INT64_MAX);
+}
+
+int64_t allocate_gpu_arena(Context *ctx, Schedule *schedule, PlanOptions options) {
+  Slots slots = {0};
+  for (int i = 0; i < schedule->buffers.count; i++) {
+    Buffer *buffer = schedule->buffers.items[i];
+    if (buffer->storage == IN_GPU_ARENA && buffer->uses.count > 0)
+      PUSH(ctx, &slots, slot_for(buffer, life_of(schedule, buffer), options.cpu, i));
+  }
   return place_best(ctx, schedule, slots, INT64_MAX);
 }
 

@@ -21,7 +21,8 @@ const Node *stored_weights(const Node *node) {
 // Notes that `group` computes with the node, or, if it is null, that the node must be in memory.
 static void use(Planner *planner, const Node *node, Group *group) {
   Fate *fate = fate_of(planner, node);
-  if (!group || group->root->region != node->region || (fate->used && fate->group != group))
+  if (!group || group->root->region != node->region || (fate->used && fate->group != group) ||
+      is_on_gpu(planner, group->root) != is_on_gpu(planner, node))
     fate->stored = true;
   fate->used = true;
   fate->group = fate->stored ? NULL : group;
@@ -107,6 +108,10 @@ static void place(Planner *planner, const Node *user, const Node *node, Access p
   Fate *fate = fate_of(planner, node);
   int64_t strides[MAX_RANK];
   bool assembled = node->op == OP_CONCAT || node->op == OP_PAD;
+  // A buffer crosses to the GPU whole, so it must have one side's parts, and no size that varies.
+  if (planner->options.offload &&
+      (node_varies(user) || is_on_gpu(planner, user) != is_on_gpu(planner, node)))
+    return;
   if (!fate->home && node->region == user->region &&
       (assembled || op_is_elementwise(node->op) || is_anchor(node->op)) &&
       layout_strides(&part.layout, &node->shape, strides))

@@ -285,6 +285,8 @@ int kernel_first_pointwise(const Kernel *kernel) {
     return OPERAND_X;
   case KERNEL_CONTRACT:
     return kernel->as.contraction.depth_block ? kernel->operands.count : OPERAND_W + 1;
+  case KERNEL_TILED:
+    return OPERAND_W + 1;
   case KERNEL_SLIDE:
     return (kernel->as.sliding.weighted ? OPERAND_W : OPERAND_X) + 1;
   case KERNEL_WINOGRAD_OUT:

@@ -14,7 +14,7 @@
 #include "plan/plan.h"
 #include "plan/product.h"
 
-typedef enum { IN_ARENA, IN_INPUT, IN_OUTPUT, IN_VARIABLE, IN_WEIGHTS } Storage;
+typedef enum { IN_ARENA, IN_INPUT, IN_OUTPUT, IN_VARIABLE, IN_WEIGHTS, IN_GPU_ARENA } Storage;
 
 typedef struct {
   int position; // of the step
@@ -33,9 +33,10 @@ struct Buffer {
   int64_t offset;           // IN_ARENA, in bytes
   int64_t band; // if only a band of it exists at a time: the elements that each task holds
   int band_count;
-  bool is_spread; // several tasks write it, so it lies in several caches
-  Buffer *merged; // another buffer that took its place
-  Dim shift;      // if it varies, this is only a name for the merged buffer from that element on
+  bool is_spread;   // several tasks write it, so it lies in several caches
+  bool is_gpu_port; // an input or output that only the GPU uses
+  Buffer *merged;   // another buffer that took its place
+  Dim shift;        // if it varies, this is only a name for the merged buffer from that element on
   Array(BufferUse) uses;
 };
 
@@ -136,6 +137,14 @@ typedef struct {
   bool by_columns;      // the range counts tiles of columns instead of units
 } Contraction;
 
+// A contraction on a GPU, over the same space. Nothing is packed, and no padding is in memory.
+typedef struct {
+  Layout depth; // its offset leads to where a convolution's first tap would be
+  int batch_axes;
+  int64_t w_row_stride, w_column_stride;
+  const Node *conv; // or null
+} Tiled;
+
 // A depthwise convolution or a pool. The space is [N, H, W, C], and a unit is one row.
 typedef struct {
   Window window;
@@ -232,6 +241,8 @@ typedef enum {
   KERNEL_BORDER,
   KERNEL_REDUCE,
   KERNEL_CONTRACT,
+  KERNEL_TILED,
+  KERNEL_TRANSFER, // to or from a GPU
   KERNEL_BALANCE,
   KERNEL_ATTEND,
   KERNEL_SLIDE,
@@ -244,6 +255,7 @@ typedef enum {
 
 typedef struct {
   KernelKind kind;
+  bool is_on_gpu;
   Array(Operand) operands;
   int rank;
   int64_t extents[MAX_MODES];
@@ -260,6 +272,7 @@ typedef struct {
   int64_t grain; // if not 0, each so many units read their own part of what the kernel before made
   union {
     Contraction contraction;
+    Tiled tiled;
     Layout terms; // of x, from each row that is balanced
     Attending attending;
     Sliding sliding;

@@ -28,7 +28,8 @@ static void report_block(Plan *plan, const Block *block, double repeats, int *ke
       kernel->report = plan->kernels.count;
       PUSH(plan->program->ctx, &plan->kernels,
            (KernelReport){kernel->description, kernel->origins, kernel->flops / calls,
-                          bytes_touched(kernel) / calls, repeats * calls, calls});
+                          bytes_touched(kernel) / calls, repeats * calls, calls, kernel->is_on_gpu,
+                          kernel->kind == KERNEL_TRANSFER});
       plan->flops += repeats * kernel->flops;
     }
     for (int b = 0; b < step->blocks.count; b++)
@@ -82,11 +83,14 @@ static Plan *plan_in_room(const Program *program, PlanOptions options, WeightPoo
   *plan = (Plan){.program = program, .options = options};
   plan->schedule = schedule_program(program, options, pool);
   coalesce_copies(ctx, plan->schedule);
+  if (options.offload)
+    add_transfers(ctx, plan->schedule, options);
   order_for_chains(plan->schedule);
   form_chains(ctx, plan->schedule, options, room);
   split_among_threads(ctx, plan->schedule, options);
   alternate_in_loops(plan->schedule, options.cpu);
   plan->arena_bytes = allocate_arena(ctx, plan->schedule, options);
+  plan->gpu_arena_bytes = allocate_gpu_arena(ctx, plan->schedule, options);
   return plan;
 }
 
@@ -166,7 +170,8 @@ Plan *plan_program(const Program *program, PlanOptions options, WeightPool *pool
     plan = plan_within_limit(plan, pool);
   else if (options.cpu->is_microcontroller)
     plan = plan_thriftily(plan, pool);
-  if (options.ports_in_arena || (options.cpu->is_microcontroller && !options.shared_with))
+  if (options.ports_in_arena ||
+      (options.cpu->is_microcontroller && !options.shared_with && !options.offload))
     place_ports(plan);
   report(plan);
   PUSH(ctx, &pool->schedules, plan->schedule);

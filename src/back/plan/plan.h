@@ -38,6 +38,7 @@ struct Weight {
 
 typedef struct Schedule Schedule;
 typedef struct Tuning Tuning;
+typedef struct Offload Offload;
 
 // The weights of all the plans that go into one file. Equal ones are stored once.
 typedef struct {
@@ -60,6 +61,8 @@ typedef struct {
   int64_t arena_limit; // if not 0, time is traded for room until the arena is within it, or least
   bool ports_in_arena; // inputs and outputs have places there too
   const VariableLayout *variables; // of each of the program's; null if all are row-major
+  const Offload *offload;          // null if the CPU does it all
+  bool times_launches;             // so each is a batch of its own
 } PlanOptions;
 
 // One kernel call of the plan, for summaries and profiles.
@@ -69,6 +72,7 @@ typedef struct {
   double flops, bytes; // of one call, as the source model would count them
   double calls;        // in a run, a loop whose count depends on data counting once
   double pieces;       // calls that compute its result once
+  bool is_on_gpu, is_transfer;
 } KernelReport;
 
 // One buffer of the arena, alive from one entry of Plan.kernels to another.
@@ -80,7 +84,7 @@ typedef struct {
 typedef struct {
   const Program *program;
   PlanOptions options;
-  int64_t arena_bytes;
+  int64_t arena_bytes, gpu_arena_bytes;
   // Where the inputs, then the outputs, may lie in an arena of that many bytes; or null.
   int64_t *port_offsets, bytes_with_ports;
   double flops; // of a run; a loop whose count depends on data counts once

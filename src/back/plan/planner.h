@@ -7,6 +7,7 @@
 #ifndef INGOT_PLAN_PLANNER_H
 #define INGOT_PLAN_PLANNER_H
 
+#include "plan/offload.h"
 #include "plan/schedule.h"
 #include "plan/tuning.h"
 
@@ -56,6 +57,7 @@ typedef struct {
   Block *block;           // where steps go
   const Origins *origins; // of the node in hand
   Choice *algorithm;      // of that node, if it is tuned
+  bool is_on_gpu;         // that node is, and `cpu` is then a work-item
 } Planner;
 
 // algorithm.c
@@ -68,6 +70,7 @@ const Node *stored_weights(const Node *node);
 
 // schedule.c
 Fate *fate_of(const Planner *planner, const Node *node);
+bool is_on_gpu(const Planner *planner, const Node *node);
 Access new_tensor(Planner *planner, DType dtype, int64_t count);
 Access *keep_access(Planner *planner, Access access);
 Access home_of(Planner *planner, const Node *node); // made on the first asking

@@ -33,9 +33,10 @@ static void list_buffers(Lister *l) {
   const Schedule *schedule = l->plan->schedule;
   for (int i = 0, count = 0; i < schedule->buffers.count; i++) {
     const Buffer *buffer = schedule->buffers.items[i];
-    if (buffer->storage != IN_ARENA || buffer->uses.count == 0)
+    if ((buffer->storage != IN_ARENA && buffer->storage != IN_GPU_ARENA) || buffer->uses.count == 0)
       continue;
-    const char *name = format(l->ctx, "buffer%d", count++);
+    const char *name =
+        format(l->ctx, "%sbuffer%d", buffer->storage == IN_ARENA ? "" : "gpu_", count++);
     map_put_pointer(l->ctx, &l->names, buffer, name);
     say(l, "%s: %s[" I64 "] at " I64 ", " I64 " bytes%s, steps %d to %d", name,
         dtype_name(buffer->dtype), buffer->count, buffer->offset, buffer_stored_bytes(buffer),
@@ -51,7 +52,7 @@ static const char *place_of(Lister *l, const Operand *operand) {
   const char *name = map_get_pointer(&l->names, buffer);
   if (buffer->storage == IN_WEIGHTS)
     name = format(l->ctx, "weights%d", buffer->weight->index);
-  else if (buffer->storage != IN_ARENA)
+  else if (!name)
     name = format(l->ctx, "%s%d",
                   buffer->storage == IN_INPUT    ? "input"
                   : buffer->storage == IN_OUTPUT ? "output"
@@ -95,7 +96,8 @@ static void list_kernel(Lister *l, const char *label, const Kernel *kernel) {
   for (int axis = 0; axis < kernel->rank; axis++)
     if (kernel_varies(kernel, axis, axis + 1))
       say(l, "live along axis %d: %s", axis, dim_string(l->ctx, kernel_live(kernel, axis)));
-  list_tile(l, kernel);
+  if (!kernel->is_on_gpu)
+    list_tile(l, kernel);
   for (int i = 0; i < kernel->operands.count; i++) {
     const Operand *operand = &kernel->operands.items[i];
     say(l, "%s = %s%s%s", operand->name, place_of(l, operand), kernel->rank ? ", strides " : "",
@@ -141,6 +143,7 @@ static void list_block(Lister *l, const Block *block) {
 
 static void list_step(Lister *l, const Step *step) {
   switch (step->kind) {
+  case STEP_DEVICE:
   case STEP_CALL:
   case STEP_CUSTOM:
     list_call(l, step);

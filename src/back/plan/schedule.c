@@ -8,6 +8,17 @@
 
 Fate *fate_of(const Planner *planner, const Node *node) { return &planner->fates[node->id]; }
 
+bool is_on_gpu(const Planner *planner, const Node *node) {
+  return planner->options.offload && planner->options.offload->is_on_gpu[node->id];
+}
+
+// The kernels that follow are for the node, and run where it does.
+static void take_in_hand(Planner *planner, const Node *node) {
+  planner->origins = node->origins;
+  planner->is_on_gpu = is_on_gpu(planner, node);
+  planner->cpu = planner->is_on_gpu ? planner->options.offload->work_item : planner->options.cpu;
+}
+
 Access new_tensor(Planner *planner, DType dtype, int64_t count) {
   Buffer *buffer = NEW(planner->ctx, Buffer);
   *buffer = (Buffer){.storage = IN_ARENA, .dtype = dtype, .count = count};
@@ -48,6 +59,7 @@ static Step *add_step(Planner *planner, StepKind kind) {
 }
 
 void add_kernel(Planner *planner, Kernel *kernel) {
+  kernel->is_on_gpu = planner->is_on_gpu;
   for (int i = 0; i < kernel->operands.count; i++)
     if (kernel->operands.items[i].buffer->storage == IN_WEIGHTS)
       weight_of(planner, kernel->operands.items[i].buffer);
@@ -74,7 +86,7 @@ static void store_results(Planner *planner, const Region *region, const Access *
     map_put_pointer(planner->ctx, &written, places[i].buffer, &places[i]);
   Access *values = NEW_ARRAY(planner->ctx, Access, count);
   for (int i = 0; i < count; i++) {
-    planner->origins = region->results.items[i]->origins;
+    take_in_hand(planner, region->results.items[i]);
     values[i] = home_of(planner, region->results.items[i]);
     const Access *place =
         map_get_pointer(&written, buffer_of(&(Operand){.buffer = values[i].buffer}));
@@ -84,7 +96,7 @@ static void store_results(Planner *planner, const Region *region, const Access *
       values[i] = dense_copy(planner, values[i]);
   }
   for (int i = 0; i < count; i++) {
-    planner->origins = region->results.items[i]->origins;
+    take_in_hand(planner, region->results.items[i]);
     const Node *result = region->results.items[i];
     if (!places[i].buffer)
       continue;
@@ -120,8 +132,11 @@ static Access *new_results(Planner *planner, const Node *control) {
 
 static void schedule_while(Planner *planner, const Node *node) {
   Access *variables = new_results(planner, node);
-  for (int i = 0; i < node->operand_count; i++)
+  for (int i = 0; i < node->operand_count; i++) {
+    take_in_hand(planner, node->regions[1]->params.items[i]);
+    planner->origins = node->origins;
     plan_copy(planner, variables[i], home_of(planner, node->operands[i]));
+  }
   Step *step = add_step(planner, STEP_LOOP);
   add_block(planner, step, node->regions[0], variables, NULL);
   step->selector = selector_of(planner, node->regions[0]->results.items[0]);
@@ -234,7 +249,7 @@ static void schedule_nodes(Planner *planner, const Region *region) {
   for (int i = 0; i < region->nodes.count; i++) {
     const Node *node = region->nodes.items[i];
     const Fate *fate = fate_of(planner, node);
-    planner->origins = node->origins;
+    take_in_hand(planner, node);
     if (fate->used && !fate->group)
       schedule_node(planner, node);
     else if (fate->used && fate->group->root == node)

@@ -22,6 +22,7 @@ typedef enum {
   STEP_CHECK,  // unless the selector is true, returns `code`
   STEP_BIND,   // `size` takes the selector's value
   STEP_RING,   // moves a variable's window, after its kernel has rewound it if there is no room
+  STEP_DEVICE, // a launch on the GPU, or a copy to or from it
 } StepKind;
 
 struct Step {
@@ -37,6 +38,7 @@ struct Step {
   Operand selector;
   Array(Block) blocks;
   int code;
+  int batch; // of a launch: the one that it starts, or -1
   const Extent *size;
   int64_t repeats;   // of a loop, where known; else 1
   int position, end; // in the order of the text; the steps inside it lie between these
@@ -45,16 +47,20 @@ struct Step {
 struct Schedule {
   Block body;
   Array(Buffer *) buffers;
+  Array(const Kernel *) launches; // on the GPU, in the order of the text
+  Array(int) batches;             // the first launch of each
 };
 
 // The passes over a schedule, in their order. plan/plan.c runs them.
 Schedule *schedule_program(const Program *program, PlanOptions options, WeightPool *pool);
 void coalesce_copies(Context *ctx, Schedule *schedule);
+void add_transfers(Context *ctx, Schedule *schedule, PlanOptions options);
 void order_for_chains(Schedule *schedule);
 // Unless `room` is 0, chains also try to keep the bytes that are alive at once within it.
 void form_chains(Context *ctx, Schedule *schedule, PlanOptions options, int64_t room);
 void split_among_threads(Context *ctx, Schedule *schedule, PlanOptions options);
 void alternate_in_loops(Schedule *schedule, const Cpu *cpu);
+int64_t allocate_gpu_arena(Context *ctx, Schedule *schedule, PlanOptions options); // after the next
 int64_t allocate_arena(Context *ctx, Schedule *schedule, PlanOptions options); // returns its size
 // Finds places for the ports in an arena of that size, or past its end. Returns the size with them.
 int64_t add_ports(Context *ctx, Schedule *schedule, PlanOptions options, int64_t size);

@@ -22,7 +22,7 @@ static void find_readers(Context *ctx, const Block *block, Readers *of) {
     for (int k = 0; k < step->kernels.count; k++) {
       Kernel *kernel = step->kernels.items[k];
       const Op op = kernel->kind == KERNEL_PLAIN ? kernel->as.plain.node->op : OP_NONE;
-      const bool looks_up = op == OP_GATHER || op == OP_DYNAMIC_SLICE;
+      const bool looks_up = (op == OP_GATHER || op == OP_DYNAMIC_SLICE) && !kernel->is_on_gpu;
       for (int i = 0; i < kernel->operands.count; i++) {
         const Weight *weight = buffer_at(kernel, i)->weight;
         if (weight && looks_up && i == OPERAND_X && kernel->operands.items[i].offset == 0)

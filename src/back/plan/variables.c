@@ -169,7 +169,7 @@ const VariableLayout *choose_layouts(const Module *module, const Cpu *cpu) {
   hear_entries(module, wishes, wish_for_order);
   VariableLayout *layouts = NEW_ARRAY(module->ctx, VariableLayout, module->variables.count);
   for (int i = 0; i < module->variables.count; i++)
-    layouts[i] = grant(&wishes[i], cpu);
+    layouts[i] = cpu ? grant(&wishes[i], cpu) : row_major_variable(wishes[i].param);
   return layouts;
 }
 

@@ -36,7 +36,8 @@ const char *variable_form(Context *ctx, const VariableLayout *variable); // unle
 // The storage that holds a row-major value after a reset.
 const void *variable_stored(Context *ctx, const VariableLayout *variable, const void *value);
 
-// One for each of the module's variables. Those that the caller supplies stay row-major.
+// One for each of the module's variables. Those that the caller supplies stay row-major, and
+// without a CPU to choose for, all do.
 const VariableLayout *choose_layouts(const Module *module, const Cpu *cpu);
 // Those of them that an entry has, in its own order.
 const VariableLayout *entry_layouts(const Entry *entry, const VariableLayout *of_module);

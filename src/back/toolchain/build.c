@@ -5,8 +5,10 @@
 #include "emit/names.h"
 #include "emit/weights.h"
 #include "emit/weights_file.h"
+#include "gpu/gpu.h"
 #include "plan/product.h"
 #include "toolchain/compiler.h"
+#include "toolchain/cuda.h"
 
 enum { MOST_INLINE_BYTES = 4 << 20 };
 
@@ -32,6 +34,8 @@ static EntryPoint plan_entry(Unit *unit, const Entry *source, const BuildOptions
                            .arena_limit = options->arena_limit,
                            .ports_in_arena = options->ports_in_arena,
                            .tuning = options->tuning,
+                           .offload = options->offload,
+                           .times_launches = options->profile,
                            .no_winograd = options->no_winograd};
     progress(unit->ctx, "planning for %s", choices.cpu->name);
     Plan *plan = plan_program(source->program, choices, &unit->pool);
@@ -78,18 +82,21 @@ Unit *unit_build(Context *ctx, const Target *target, const Module *module,
              .threads = options->threads > 1 ? options->threads : 1,
              .has_pool = options->threads > 1 && !options->no_pool && target->system != SYSTEM_NONE,
              .is_profiled = options->profile,
+             .offload = options->offload,
              .is_loaded = options->is_loaded,
              .weights_section = options->weights_section};
   if (unit->has_weights_file && unit->weights_section)
     fail_as(ctx, FAILURE_USAGE,
             "--weights-section: with --weights-file, the object has no weights");
-  unit->variables = choose_layouts(module, target->cpus.items[0]);
+  unit->variables = choose_layouts(module, unit->offload ? NULL : target->cpus.items[0]);
   for (int i = 0; i < module->entries.count; i++)
     PUSH(ctx, &unit->entries, plan_entry(unit, &module->entries.items[i], options));
   share_tables(ctx, &unit->pool);
   progress(ctx, "writing C");
   unit_describe(unit);
   check_arena(unit, options);
+  if (unit->offload)
+    generate_device_code(unit);
   unit_generate(unit);
   return unit;
 }
@@ -141,12 +148,15 @@ static const char *compile_empty_object(Context *ctx, const Compiler *compiler,
 }
 
 static void deliver_objects(Delivery *delivery, const Unit *unit, UnitPaths paths,
-                            const Compiler *compiler, const char *weights_file) {
+                            const Compiler *compiler, const char *nvcc, const char *weights_file) {
   Context *ctx = unit->ctx;
   Output *object = delivery_open(delivery, paths.object);
   TemporaryFolder folder = temporary_folder(ctx);
   Staged staged = stage_unit(unit, compiler, folder.path, weights_file);
-  output_copy(object, compiler_run(ctx, compiler, staged, ARTIFACT_OBJECT));
+  const char *built = compiler_run(ctx, compiler, staged, ARTIFACT_OBJECT);
+  output_copy(object, unit_has_cuda(unit)
+                          ? link_with_cuda(unit, compiler, nvcc, built, ARTIFACT_OBJECT)
+                          : built);
   const char *empty =
       paths.empty_objects.count ? compile_empty_object(ctx, compiler, folder.path) : NULL;
   for (int i = 0; i < paths.empty_objects.count; i++)
@@ -162,12 +172,13 @@ void deliver_unit(Delivery *delivery, const Unit *unit, const char *header, Unit
   const char *weights_file = NULL;
   if (paths.header)
     delivery_add(delivery, paths.header, header);
+  const char *inclusion = paths.header ? header_inclusion(ctx, paths.header, header) : header;
   if (paths.source)
-    weights_file =
-        deliver_source(delivery, unit, paths.source,
-                       paths.header ? header_inclusion(ctx, paths.header, header) : header);
+    weights_file = deliver_source(delivery, unit, paths.source, inclusion);
+  if (paths.source && unit_has_cuda(unit))
+    delivery_add(delivery, format(ctx, "%su", paths.source), cuda_source(unit, inclusion));
   if (paths.object)
-    deliver_objects(delivery, unit, paths, &compiler, weights_file);
+    deliver_objects(delivery, unit, paths, &compiler, options->nvcc, weights_file);
   if (unit->has_weights_file)
     write_weights_file(unit, delivery_open(delivery, paths.weights));
 }

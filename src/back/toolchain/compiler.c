@@ -44,6 +44,7 @@ Staged stage_unit(const Unit *unit, const Compiler *compiler, const char *folder
                   const char *weights_file) {
   Context *ctx = unit->ctx;
   Staged staged = {folder, path_join(ctx, folder, "model.c"), .weights = NULL};
+  staged.library = unit->devices ? unit->devices->libraries : NULL;
   if (!compiler->lacks_incbin && !unit->has_weights_file &&
       unit->weight_bytes > QUICKLY_PARSED_BYTES)
     staged.weights = format(ctx, "%s" WEIGHTS_SUFFIX, staged.source);
@@ -155,6 +156,12 @@ static Strings merging_arguments(Context *ctx, const Compiler *compiler) {
   return arguments;
 }
 
+void merge_objects(Context *ctx, const Compiler *compiler, Strings objects, const char *path) {
+  Process *process =
+      start_compiler(ctx, merging_arguments(ctx, compiler), objects, path, path_folder(ctx, path));
+  await_compiler(ctx, compiler, process, path);
+}
+
 const char *compiler_run(Context *ctx, const Compiler *compiler, Staged staged, Artifact artifact) {
   const char *path = format(ctx, "%s%s", staged.source,
                             artifact == ARTIFACT_OBJECT ? ".o" : SYSTEM.library_suffix);
@@ -166,6 +173,8 @@ const char *compiler_run(Context *ctx, const Compiler *compiler, Staged staged, 
     PUSH(ctx, &inputs, staged.source);
   if (artifact == ARTIFACT_LIBRARY)
     PUSH(ctx, &inputs, "-lm");
+  if (artifact == ARTIFACT_LIBRARY && staged.library)
+    PUSH(ctx, &inputs, staged.library);
   const Strings arguments = staged.parts.count && artifact == ARTIFACT_OBJECT
                                 ? merging_arguments(ctx, compiler)
                                 : compiler_arguments(ctx, compiler, artifact);

@@ -15,6 +15,7 @@ typedef struct {
   const char *source;
   const char *weights; // null unless the assembler includes them
   Strings parts;       // more sources, with some of the kernels
+  const char *library; // a flag for one more that it needs; or null
 } Staged;
 
 // `weights_file` is one that write_packed_weights() has made already, or null.
@@ -25,5 +26,6 @@ Staged stage_unit(const Unit *unit, const Compiler *compiler, const char *folder
 Strings compiler_arguments(Context *ctx, const Compiler *compiler, Artifact artifact);
 // Returns the path of the artifact, which is in the staged folder.
 const char *compiler_run(Context *ctx, const Compiler *compiler, Staged staged, Artifact artifact);
+void merge_objects(Context *ctx, const Compiler *compiler, Strings objects, const char *path);
 
 #endif

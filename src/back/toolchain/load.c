@@ -7,6 +7,7 @@
 #include "ir/custom_op.h"
 #include "toolchain/build.h"
 #include "toolchain/cache.h"
+#include "toolchain/cuda.h"
 
 static int first_runnable_cpu(Context *ctx, const Target *target) {
   if (!target->is_host)
@@ -34,8 +35,13 @@ Library library_build(Context *ctx, const Module *module, const BuildOptions *op
   const Unit *unit = unit_build(ctx, target, module, &named);
   Library library = {unit, first_runnable_cpu(ctx, unit->target), .folder = temporary_folder(ctx)};
   Staged staged = stage_unit(unit, &compiler, library.folder.path, NULL);
-  library.path = options->uses_cache ? cached_library(ctx, &compiler, staged)
-                                     : compiler_run(ctx, &compiler, staged, ARTIFACT_LIBRARY);
+  if (unit_has_cuda(unit))
+    library.path =
+        link_with_cuda(unit, &compiler, options->nvcc,
+                       compiler_run(ctx, &compiler, staged, ARTIFACT_OBJECT), ARTIFACT_LIBRARY);
+  else
+    library.path = options->uses_cache ? cached_library(ctx, &compiler, staged)
+                                       : compiler_run(ctx, &compiler, staged, ARTIFACT_LIBRARY);
   if (unit->has_weights_file) {
     library.weights_path = path_join(ctx, library.folder.path, "model" WEIGHTS_SUFFIX);
     Output *weights = output_open(ctx, library.weights_path);
@@ -61,6 +67,8 @@ typedef struct {
   void *handle;
   void (*stop_pool)(void *pool);
   int (*open_weights)(void *handle, const void *file, size_t size);
+  void *open_device; // whose parameters depend on whether there is a weights file
+  void (*close_device)(void *handle);
   HeldFile weights;
   int64_t quantization_offset;
 } Loaded;
@@ -69,6 +77,8 @@ static void unload(void *argument) {
   const Loaded *loaded = argument;
   if (loaded->executable.pool)
     loaded->stop_pool(loaded->executable.pool);
+  if (loaded->executable.device)
+    loaded->close_device(loaded->executable.device);
   system_free_aligned(loaded->executable.arena);
   system_free_aligned(loaded->executable.state);
   if (loaded->handle)
@@ -115,6 +125,21 @@ static void drop_file(Context *ctx, HeldFile file) {
   blob_free(ctx, file.copy);
 }
 
+// Its handle is in the state, behind that of any weights.
+static void open_device(Context *ctx, Loaded *loaded) {
+  Executable *executable = &loaded->executable;
+  int (*with_weights)(void *, const void *, const void *) = loaded->open_device;
+  int (*without)(void *, const void *) = loaded->open_device;
+  if (executable->device)
+    loaded->close_device(executable->device);
+  executable->device = (void *)((void **)executable->state + (loaded->open_weights != NULL));
+  const int error = loaded->open_weights ? with_weights(executable->device, executable->state, NULL)
+                                         : without(executable->device, NULL);
+  if (error)
+    fail_as(ctx, FAILURE_SYSTEM, "%s: %s", executable->infos[0]->error(error),
+            executable->device->message);
+}
+
 // The state starts with the handle of the weights.
 void executable_use_weights(Context *ctx, Executable *executable, const char *path) {
   Loaded *loaded = (Loaded *)executable;
@@ -131,6 +156,8 @@ void executable_use_weights(Context *ctx, Executable *executable, const char *pa
   drop_file(ctx, loaded->weights);
   loaded->weights = file;
   executable->quantization = (const void *)(file.bytes.data + loaded->quantization_offset);
+  if (executable->device)
+    open_device(ctx, loaded);
 }
 
 Executable *executable_load(Context *ctx, const Library *library) {
@@ -158,6 +185,14 @@ Executable *executable_load(Context *ctx, const Library *library) {
     loaded->open_weights = find_symbol(ctx, loaded, "model_weights_open");
     loaded->quantization_offset = unit->layout.offsets[unit->layout.quantization->index];
     executable_use_weights(ctx, executable, library->weights_path);
+  }
+  if (unit->devices) {
+    // OpenCL's loader leaks its list of drivers if it is unloaded with the model, so it stays.
+    if (!unit_has_cuda(unit))
+      system_library_open(ctx, "libOpenCL.so.1", &problem);
+    loaded->open_device = find_symbol(ctx, loaded, unit->devices->opener);
+    loaded->close_device = find_symbol(ctx, loaded, "model_close");
+    open_device(ctx, loaded);
   }
   cleanup_run(library->folder.removal);
   executable->infos[0]->reset(executable->state);

@@ -27,6 +27,7 @@ typedef struct {
   ProfileCount *counts; // these two are null unless it is profiled
   ProfileSpin spin;
   const StoredQuantization *quantization; // of the ports, if there is a weights file
+  DeviceStatus *device;                   // its handle, if it has one
   Cleanup *unloading;                     // runs when the context ends, if not before
 } Executable;
 

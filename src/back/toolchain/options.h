@@ -26,6 +26,8 @@ typedef struct {
   int threads;
   bool no_winograd;
   Tuning *tuning;
+  const Offload *offload;
+  const char *nvcc;    // a command, with any arguments
   int64_t arena_limit; // in bytes, or LEAST_ARENA
   bool ports_in_arena;
   bool weights_file;

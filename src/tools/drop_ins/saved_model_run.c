@@ -197,18 +197,3 @@ const Command saved_model_cli_run_command = {
     .is_drop_in = true,
     .run = run,
 };
-
-static void refuse_to_convert(Cli *cli) {
-  fail(cli->ctx, "converting for TensorRT is not supported: that needs TensorFlow's GPU runtime\n"
-                 "hint: `ingot optimize` rewrites a graph for inference on any device");
-}
-
-const Command saved_model_cli_convert_command = {
-    .name = "saved_model_cli convert",
-    .usage = "[FLAGS] tensorrt",
-    .summary = "Not supported: it needs TensorRT",
-    .options = {(const Option[]){{.name = "*"}, {0}}},
-    .max_operands = INT32_MAX,
-    .is_drop_in = true,
-    .run = refuse_to_convert,
-};

@@ -80,7 +80,7 @@ static Device *device_from(Context *ctx, const DeviceSpec *spec) {
     check_figure(ctx, "us", spec->measured[i]->us);
     map_put(ctx, &device->measured, spec->measured[i]->name, spec->measured[i]);
   }
-  if (!spec->n_measured && !(spec->n_supports && spec->n_throughput))
+  if (!spec->n_measured && !((spec->n_supports || spec->ingot_kernels) && spec->n_throughput))
     fail(ctx, "it can run nothing: expected 'supports' and 'throughput', or 'measured'");
   subject_pop(ctx);
   return device;
@@ -156,14 +156,15 @@ static double efficiency(const Device *device, const char *key, InferenceType ty
   return own && own[type] > 0 ? own[type] : any ? any[type] : 0;
 }
 
-double op_cost(Context *ctx, const Device *device, const SourceOp *op, const Work *work) {
+double op_cost(Context *ctx, const Device *device, const SourceOp *op, const Work *work,
+               bool has_kernel) {
   if (op->is_flex)
     return UNSUPPORTED;
   const MeasuredOp *measured = map_get(&device->measured, op->name);
   if (measured)
     return measured->us;
-  const double gflops =
-      device->gflops[work->type] * efficiency(device, op_type_key(ctx, op->type), work->type);
+  const double listed = efficiency(device, op_type_key(ctx, op->type), work->type);
+  const double gflops = device->gflops[work->type] * (listed == 0 && has_kernel ? 1 : listed);
   if (gflops == 0)
     return UNSUPPORTED;
   if (work->flops == 0 && work->bytes == 0)

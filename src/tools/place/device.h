@@ -13,6 +13,7 @@ typedef struct {
   double gflops[INFERENCE_TYPE_COUNT]; // 0 for a type that it lacks
   Map efficiencies;                    // from an op's type key, or "*", to one for each type
   Map measured;                        // from an op's name to its MeasuredOp
+  bool is_timed;                       // on this machine
 } Device;
 
 typedef struct {
@@ -27,7 +28,9 @@ Devices devices_select(Context *ctx, Strings names, Strings files);
 int device_named(const Devices *devices, const char *name); // in any case; else -1
 
 #define UNSUPPORTED (-1.0)
-double op_cost(Context *ctx, const Device *device, const SourceOp *op, const Work *work);
+// An op that Ingot has a kernel for need not be among those that the device lists.
+double op_cost(Context *ctx, const Device *device, const SourceOp *op, const Work *work,
+               bool has_kernel);
 // Of moving a tensor between the device and the host's memory.
 double link_cost(const Device *device, const SourceTensor *tensor);
 

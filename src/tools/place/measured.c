@@ -42,7 +42,7 @@ static void share_out(Context *ctx, const Placement *placement, const Origins *o
   }
 }
 
-void placement_use_times(Context *ctx, Placement *placement, const Plan *plan,
+void placement_use_times(Context *ctx, Placement *placement, int device, const Plan *plan,
                          const double *seconds, const double *calls) {
   Tally *tallies = NEW_ARRAY(ctx, Tally, placement->model->graphs.count);
   for (int i = 0; i < plan->kernels.count; i++) {
@@ -53,9 +53,9 @@ void placement_use_times(Context *ctx, Placement *placement, const Plan *plan,
   }
   for (int g = 0; g < placement->model->graphs.count; g++) {
     for (int i = 0; tallies[g].microseconds && i < placement->graphs[g].source->ops.count; i++) {
-      double *cost = &placement->graphs[g].ops[i].costs[placement->devices.host];
+      double *cost = &placement->graphs[g].ops[i].costs[device];
       *cost = *cost < 0 ? *cost : tallies[g].microseconds[i] / tallies[g].runs;
     }
   }
-  placement->is_measured = true;
+  placement->devices.items[device].is_timed = true;
 }

@@ -10,7 +10,7 @@ const char *placement_device_name(const Placement *placement, int device) {
 
 bool placement_is_estimate(const Placement *placement, int device) {
   return placement->devices.items[device].spec->estimate &&
-         !(placement->is_measured && device == placement->devices.host);
+         !placement->devices.items[device].is_timed;
 }
 
 static PlacedOp estimate(Context *ctx, const Placement *placement, const SourceGraph *graph,
@@ -21,7 +21,7 @@ static PlacedOp estimate(Context *ctx, const Placement *placement, const SourceG
                      .costs = NEW_ARRAY(ctx, double, devices->count),
                      .device = NO_DEVICE};
   for (int i = 0; i < devices->count && !placed.is_constant; i++)
-    placed.costs[i] = op_cost(ctx, &devices->items[i], op, &placed.work);
+    placed.costs[i] = op_cost(ctx, &devices->items[i], op, &placed.work, false);
   return placed;
 }
 
@@ -113,20 +113,42 @@ static void place_constants(Context *ctx, PlacedGraph *graph) {
   }
 }
 
-static void decide_graph(Context *ctx, Placement *placement, PlacedGraph *graph) {
+// Pins the ops of partitions that are too small to the host. False if there are none.
+static bool dissolve_small(const Placement *placement, PlacedGraph *graph, int64_t fewest_ops) {
+  bool any = false;
+  for (int p = 0; p < graph->partitions.count; p++) {
+    const Partition *partition = &graph->partitions.items[p];
+    if (partition->device == NO_DEVICE || partition->device == placement->devices.host ||
+        partition->ops.count >= fewest_ops)
+      continue;
+    for (int i = 0; i < partition->ops.count; i++)
+      graph->ops[partition->ops.items[i]].device = placement->devices.host;
+    any = true;
+  }
+  return any;
+}
+
+static void decide_graph(Context *ctx, Placement *placement, PlacedGraph *graph,
+                         int64_t fewest_ops) {
   const Assignment problem = problem_of(ctx, &placement->devices, graph);
   int *devices = NEW_ARRAY(ctx, int, problem.op_count);
   if (placement->first_supported)
     assign_first(&problem, 0, devices);
   else
     assign_cheapest(ctx, &problem, devices);
-  placement->compute += compute_cost(&problem, devices);
-  placement->transfer += transfer_cost(&problem, devices);
+
   for (int op = 0; op < problem.op_count; op++)
     if (runs_anywhere(&placement->devices, &graph->ops[op]))
       graph->ops[op].device = devices[op];
   place_constants(ctx, graph);
   find_partitions(ctx, graph, problem.device_count);
+  if (dissolve_small(placement, graph, fewest_ops)) {
+    graph->partitions.count = 0;
+    decide_graph(ctx, placement, graph, 0);
+    return;
+  }
+  placement->compute += compute_cost(&problem, devices);
+  placement->transfer += transfer_cost(&problem, devices);
 }
 
 static double cost_on_host(Context *ctx, const Devices *devices, const PlacedGraph *graph) {
@@ -141,5 +163,5 @@ void placement_decide(Context *ctx, Placement *placement, const PlaceOptions *op
     placement->host_cost += cost_on_host(ctx, &placement->devices, &placement->graphs[g]);
   apply_pins(ctx, placement, options);
   for (int g = 0; g < placement->model->graphs.count; g++)
-    decide_graph(ctx, placement, &placement->graphs[g]);
+    decide_graph(ctx, placement, &placement->graphs[g], options->fewest_ops);
 }

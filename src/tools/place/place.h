@@ -10,6 +10,7 @@ typedef struct {
   Strings hardware;            // files
   Strings pins, subgraph_pins; // each PATTERN=DEVICE
   bool first_supported;        // the policy; otherwise the least cost
+  int64_t fewest_ops;          // in a partition of any device but the CPU
 } PlaceOptions;
 
 enum { NO_DEVICE = -1 };
@@ -39,7 +40,7 @@ typedef struct {
 typedef struct {
   const SourceModel *model;
   Devices devices;
-  bool first_supported, is_measured;
+  bool first_supported;
   PlacedGraph *graphs;
   double compute, transfer;
   double host_cost; // with every op on the CPU that can be

@@ -109,6 +109,19 @@ static void find_zero_rows(Kernel *kernel, ZeroRows rows) {
       contraction->zero_rows = rows;
 }
 
+// gpu/ chooses the tiles.
+static void finish_tiled(Draft *draft, const Node *anchor, const Factors *factors, int batch_axes) {
+  Kernel *kernel = draft->kernel;
+  kernel->kind = KERNEL_TILED;
+  kernel->as.tiled = (Tiled){factors->depth, batch_axes, factors->w_row_stride,
+                             factors->w_column_stride, anchor->op == OP_CONV ? anchor : NULL};
+  for (int i = OPERAND_X; i <= OPERAND_W; i++)
+    kernel->operands.items[i].above = buffer_at(kernel, i)->count;
+  kernel->flops =
+      2 * (double)kernel_points(kernel, 0, kernel->rank) * (double)layout_count(&factors->depth);
+  draft_finish(draft);
+}
+
 void plan_contraction(Draft *draft, const Group *group, Access y, const Factors *factors) {
   if (group && group->anchor->dtype == DT_F32 && !node_meets_sizes(group->anchor) &&
       is_inner_product(draft->planner->cpu, factors)) {
@@ -130,6 +143,10 @@ void plan_contraction(Draft *draft, const Group *group, Access y, const Factors 
       group ? draft_expression(draft, group, group->root) : draft_folded(draft, y.buffer->dtype);
   draft_loops(draft);
   int batch_axes = order_axes(kernel, factors->columns);
+  if (group && draft->planner->is_on_gpu) {
+    finish_tiled(draft, group->anchor, factors, batch_axes);
+    return;
+  }
 
   Layout *depth = &contraction->depth;
   *depth = factors->depth;

@@ -12,7 +12,7 @@ static bool is_depthwise(const Node *conv) {
 
 bool conv_padding(const Planner *planner, const Node *conv, Padding *padding) {
   const Window *window = conv->as.window;
-  if (is_depthwise(conv))
+  if (is_depthwise(conv) || is_on_gpu(planner, conv))
     return false;
   int tile = fate_of(planner, conv)->winograd;
   bool any = false;
@@ -83,6 +83,8 @@ static void plan_direct(Planner *planner, const Group *group, Access x, const Sh
     layout_push(&factors.depth, window->size[axis - 1],
                 x_strides[axis] * window->dilation[axis - 1]);
     shape_append(ctx, &taps, window->size[axis - 1]);
+    if (planner->is_on_gpu) // whose kernel knows where the padding would be
+      factors.depth.offset -= window->before[axis - 1] * x_strides[axis];
   }
   layout_push(&factors.depth, channels, x_strides[last]);
   factors.zero_rows = zero_rows_of(planner, conv, &factors.depth);

@@ -1,0 +1,1 @@
+// Generated code includes this; cuda_mock.h has what it uses.
