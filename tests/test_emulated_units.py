@@ -90,6 +90,22 @@ def test_a_lesser_cpu_is_told_so(unit, keyword_model, tmp_path):
     assert f"MODEL_ERROR_UNSUPPORTED_CPU {status}\n" in (tmp_path / "model.h").read_text()
 
 
+def test_a_float16_model_is_multiplied_as_it_is(tmp_path, rng):
+    import tensorflow as tf
+
+    x, filter_, w = (
+        rng.normal(0, 0.2, shape).astype(np.float16)
+        for shape in [(1, 9, 9, 37), (1, 1, 37, 45), (45, 51)]
+    )
+    model, unit = tmp_path / "saved", UNITS["fp16"]
+    harness.save_function(lambda x: tf.nn.relu(tf.nn.conv2d(x, filter_, 1, "SAME")) @ w, [x], model)
+    harness.ingot("compile", model, "-o", tmp_path / "m", "--emit=c,object,test", *unit.flags)
+    kernels = (tmp_path / "m.c").read_text().split("KERNEL void")[1:]
+    assert sum("vf_dot_f16_pairs" in kernel for kernel in kernels) == 2
+    harness.command(*unit.link.split(), "m.o", "m_test.c", "-o", "test", cwd=tmp_path)
+    assert "PASSED" in harness.command(*unit.emulator.split(), tmp_path / "test").stdout
+
+
 def test_an_old_compiler_is_named(keyword_model, tmp_path):
     flags = ["--target", "riscv64-linux-gnu", "--cpu", "rvv", "--cc", "riscv64-linux-gnu-gcc"]
     message = harness.refusal("compile", keyword_model, "-o", tmp_path / "model", *flags)

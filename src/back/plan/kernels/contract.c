@@ -39,6 +39,8 @@ static DType weights_as_read(const Draft *draft, const Factors *factors, int bat
   const Buffer *w = factors->w.buffer;
   if (factors->winograd)
     return winograd_point_dtype(w->dtype);
+  if (factors->x.buffer->dtype == DT_F16 && cpu->has_float16_dot)
+    return w->dtype;
   bool widens = kernel->fold_dtype == DT_F32 && w->data && !cpu->is_microcontroller &&
                 kernel_points(kernel, batch_axes, kernel->rank - 1) >= MANY_ROWS &&
                 w->count * dtype_size(DT_F32) <= cpu->l2_bytes;
