@@ -173,6 +173,35 @@ def test_retrained_weights_fit_the_same_code_even_if_they_do_not_suit(tmp_path):
 
 
 @runs_here
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_matrix_that_is_an_input_is_judged_at_run_time(tmp_path, monkeypatch, rng, is_transposed):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    x, good = spoiled_rows(192), weights(192, 163)
+    x = np.tile(np.delete(x, -9, 0), (30, 1))  # without the row that would underflow
+    units = 10 ** rng.uniform(-6, 0, (192, 1)) * 10 ** rng.uniform(-6, 0, 163)
+    cases = [good, (good * units).astype(np.float32), np.eye(192, 163, dtype=np.float32) / 3]
+    cases += [np.hstack([w, w[:, :3]]) for w in unsuitable_weights().values()]
+    graph = models.Graph()
+    y = graph.Gemm(
+        graph.input("x", x.shape),
+        graph.input("w", good.T.shape if is_transposed else good.shape),
+        transB=int(is_transposed),
+    )
+    model = models.saved(graph.model(y), tmp_path)
+    assert pairs(model)
+
+    def product(w, *flags):
+        inputs = {"x": x, "w": w.T.copy() if is_transposed else w}
+        return harness.run(model, inputs, *zen(flags))[y]
+
+    for i, w in enumerate(cases[: 2 if is_transposed else None]):
+        got, direct = product(w, "--cache"), product(w, "--cache", "--no-winograd")
+        assert np.array_equal(got, direct, equal_nan=True) == (i >= 2)
+        if i < 2:
+            assert_accurate(got, x, w, 1e-4)
+
+
+@runs_here
 def test_weights_that_others_read_too_are_stored_once(tmp_path):
     graph, table = models.Graph(), weights(400, 192)
     rows = graph.Gather(table, graph.input("x", [40], np.int64))

@@ -82,6 +82,7 @@ static Definition print_definition(const Code *outer, const Kernel *kernel) {
       [KERNEL_BORDER] = print_border,
       [KERNEL_REDUCE] = print_reduce,
       [KERNEL_CONTRACT] = print_contraction,
+      [KERNEL_SURVEY] = print_survey,
       [KERNEL_BALANCE] = print_balance,
       [KERNEL_ATTEND] = print_attend,
       [KERNEL_SLIDE] = print_sliding,

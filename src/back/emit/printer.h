@@ -142,6 +142,7 @@ void print_move(Printer *p);
 void print_border(Printer *p);
 void print_reduce(Printer *p);
 void print_contraction(Printer *p);
+void print_survey(Printer *p);
 void print_balance(Printer *p);
 void print_attend(Printer *p);
 void print_sliding(Printer *p);

@@ -25,7 +25,8 @@ static const char *const *const isa_files[] = {
     [ISA_GENERIC] = (const char *const[]){OVER_VECTORS},
     [ISA_SSE2] = (const char *const[]){"sse2.h", OVER_VECTORS},
     [ISA_AVX2] = (const char *const[]){"avx2.h", "avx.h", OVER_VECTORS},
-    [ISA_AVX512] = (const char *const[]){"avx512.h", "avx.h", "pairing.h", OVER_VECTORS},
+    [ISA_AVX512] =
+        (const char *const[]){"avx512.h", "avx.h", "pairing.h", "survey.h", OVER_VECTORS},
     [ISA_NEON] = (const char *const[]){"neon.h", OVER_VECTORS},
     [ISA_HELIUM] = (const char *const[]){"helium.h", OVER_VECTORS},
     [ISA_WASM] = (const char *const[]){"wasm.h", OVER_VECTORS},

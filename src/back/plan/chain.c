@@ -79,11 +79,18 @@ static double stored_cycles(const Search *search, const Stage *stage) {
   return passing_cycles(search, stage->output, 1.5 * bytes) + room_cycles(search, bytes);
 }
 
-// Of those that every round reads again.
+// A product's right side is as good as weights, if it is one matrix for all rows.
+static bool is_read_by_each_round(const Kernel *kernel, int index) {
+  const Operand *operand = &kernel->operands.items[index];
+  if (buffer_of(operand)->storage == IN_WEIGHTS)
+    return !operand->is_read_once;
+  return kernel->kind == KERNEL_CONTRACT && index == OPERAND_W && !operand->strides[0];
+}
+
 static double weight_bytes(const Kernel *kernel) {
   double bytes = 0;
   for (int i = OPERAND_X; i < kernel->operands.count; i++)
-    if (buffer_at(kernel, i)->storage == IN_WEIGHTS && !kernel->operands.items[i].is_read_once)
+    if (is_read_by_each_round(kernel, i))
       bytes += (double)buffer_bytes(buffer_at(kernel, i));
   return bytes;
 }

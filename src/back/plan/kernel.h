@@ -206,6 +206,12 @@ typedef struct {
   bool is_transposed;
 } Plain;
 
+// What finds the Balance of a matrix at run time. Its output starts with the channels' factors.
+typedef struct {
+  int64_t rows, columns, row_stride;
+  int64_t scales, scratch; // places in the output
+} Survey;
+
 // An operand that is a matrix at each point of a batch.
 typedef struct {
   int operand; // 0 if there is none
@@ -243,6 +249,7 @@ typedef enum {
   KERNEL_CONTRACT,
   KERNEL_TILED,
   KERNEL_TRANSFER, // to or from a GPU
+  KERNEL_SURVEY,
   KERNEL_BALANCE,
   KERNEL_ATTEND,
   KERNEL_SLIDE,
@@ -273,6 +280,7 @@ typedef struct {
   union {
     Contraction contraction;
     Tiled tiled;
+    Survey survey;
     Layout terms; // of x, from each row that is balanced
     Attending attending;
     Sliding sliding;

@@ -150,6 +150,7 @@ void name_operands(Context *ctx, Kernel *kernel);
 // kernels/map.c
 void plan_map(Planner *planner, const Group *group);
 void plan_copy(Planner *planner, Access to, Access from);
+void plan_divided_copy(Planner *planner, Access to, Access from, const Access divisors[2]);
 Buffer *converted_copy(Planner *planner, Buffer *buffer, DType dtype);
 Access dense_copy(Planner *planner, Access access);
 Access dense_access(Planner *planner, const Node *node);
@@ -189,10 +190,10 @@ void plan_conv(Planner *planner, const Group *group);
 // How a matrix of weights is made ready for Winograd's inner product. Each array ends with the
 // squared norm that rows are brought to.
 typedef struct {
-  Buffer *channels;    // a factor for each term of x
-  Buffer *columns;     // a scale for each sum, and then minus the excess of each
+  Access channels;     // a factor for each term of x
+  Access columns;      // a scale for each sum, and then minus the excess of each
   bool scales_weights; // they are packed divided by both; else those are 1, or 0 where all is zeros
-  bool may_not_suit;   // they can be retrained, so a norm of 0 tells the code not to pair them
+  bool may_not_suit;   // their values are not final, so a norm of 0 tells the code not to pair them
 } Balance;
 
 // kernels/contract.c

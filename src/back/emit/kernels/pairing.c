@@ -1,6 +1,14 @@
-// Winograd's inner product, which plan/kernels/pairing.c explains: the kernel that balances rows,
+// Winograd's inner product, which plan/kernels/pairing.c explains: the kernels that balance,
 // and how a tile's sums get their own size back.
 #include "emit/kernels/tile.h"
+
+void print_survey(Printer *p) {
+  const Survey *survey = &p->kernel->as.survey;
+  const Cursor y = p->start[OPERAND_Y];
+  list_line(p->code, "survey(%s, %s, %s, %s, " I64 ", " I64 ", " I64 ");", address(p, y),
+            address(p, cursor_plus(y, survey->scales)), address(p, cursor_plus(y, survey->scratch)),
+            address(p, p->start[OPERAND_X]), survey->rows, survey->columns, survey->row_stride);
+}
 
 void print_balance(Printer *p) {
   const Layout *terms = &p->kernel->as.terms;

@@ -1,5 +1,6 @@
 // The weights' side of Winograd's inner product: powers of two that make all channels and all
-// columns alike in size, and whether the matrix then suits the algorithm.
+// columns alike in size, and whether the matrix then suits the algorithm. runtime/survey.h does the
+// same for a matrix that is not constant.
 #include "plan/planner.h"
 
 #include <float.h>
@@ -180,9 +181,10 @@ static Balance *new_balance(Planner *planner, const Source *w, bool is_trained) 
     fill_with_ones(factors, w->rows);
     fill_with_ones(scales, w->columns);
   }
-  *balance = (Balance){constant_access(planner, DT_F32, w->rows + 1, factors).buffer,
-                       constant_access(planner, DT_F32, 2 * w->columns + 1, scales).buffer,
+  *balance = (Balance){constant_access(planner, DT_F32, w->rows + 1, factors),
+                       constant_access(planner, DT_F32, 2 * w->columns + 1, scales),
                        .scales_weights = w->may_scale, .may_not_suit = is_trained};
+  balance->channels.layout = balance->columns.layout = (Layout){0};
   return balance;
 }
 
@@ -204,5 +206,5 @@ const Balance *balance_weights(Planner *planner, const Factors *factors) {
     balance = new_balance(planner, &w, constant->trained_from);
     map_put_bytes(planner->ctx, &planner->balances, key, sizeof key, balance);
   }
-  return balance->channels ? balance : NULL;
+  return balance->channels.buffer ? balance : NULL;
 }

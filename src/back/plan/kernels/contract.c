@@ -92,10 +92,10 @@ static Product choose_product(const Draft *draft, const Factors *factors, int ba
 static void add_balance(Draft *draft, const Balance *balance) {
   Kernel *kernel = draft->kernel;
   Contraction *contraction = &kernel->as.contraction;
-  contraction->balance = draft_operand(draft, "balance", (Access){.buffer = balance->columns});
+  contraction->balance = draft_operand(draft, "balance", balance->columns);
   contraction->may_not_pair = balance->may_not_suit;
   LAST(kernel->operands).strides[kernel->rank - 1] = 1;
-  LAST(kernel->operands).above = balance->columns->count;
+  LAST(kernel->operands).above = 2 * kernel->extents[kernel->rank - 1];
   kernel->operands.items[OPERAND_X].above += 2;
 }
 

@@ -84,6 +84,20 @@ void plan_copy(Planner *planner, Access to, Access from) {
   finish_map(&draft);
 }
 
+void plan_divided_copy(Planner *planner, Access to, Access from, const Access divisors[2]) {
+  const int64_t count = layout_count(&to.layout);
+  Draft draft = draft_new(planner, KERNEL_MAP, "copy", cuts_new(count, 1));
+  Kernel *kernel = draft.kernel;
+  draft_output(&draft, to);
+  kernel->value = draft_load(&draft, from);
+  for (int i = 0; i < 2; i++)
+    kernel->value =
+        draft_apply(&draft, OP_DIV, DT_F32, kernel->value, draft_load(&draft, divisors[i]));
+  kernel->description =
+      format(planner->ctx, "copy %s", type_string(planner->ctx, DT_F32, &SHAPE(count)));
+  finish_map(&draft);
+}
+
 Buffer *converted_copy(Planner *planner, Buffer *buffer, DType dtype) {
   Access copy = new_tensor(planner, dtype, buffer->count);
   Draft draft = draft_new(planner, KERNEL_MAP, "convert", cuts_new(buffer->count, 1));

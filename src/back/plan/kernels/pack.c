@@ -222,8 +222,8 @@ static Stretches live_in_panels(const Draft *draft, const Recipe *recipe, int64_
 }
 
 // Copies `panels` panels of `count` columns each, starting at column `first`.
-static void copy_panels(const Draft *draft, Buffer *to, Buffer *from, const Recipe *recipe,
-                        int64_t first, int64_t panels, int64_t count) {
+static void copy_panels(const Draft *draft, Buffer *to, const Factors *factors,
+                        const Recipe *recipe, int64_t first, int64_t panels, int64_t count) {
   if (panels == 0 || count == 0)
     return;
   Layout source = {.offset = recipe->offset + first * recipe->column_stride};
@@ -238,15 +238,27 @@ static void copy_panels(const Draft *draft, Buffer *to, Buffer *from, const Reci
   layout_push(&target, recipe->rows, count < recipe->width ? recipe->last_width : recipe->width);
   layout_push(&target, count, 1);
   source.live = live_in_panels(draft, recipe, first, panels, count);
-  plan_copy(draft->planner, (Access){to, target}, (Access){from, source});
+  const Access from = {factors->w.buffer, source};
+  if (!factors->balance) {
+    plan_copy(draft->planner, (Access){to, target}, from);
+    return;
+  }
+  Access divisors[] = {factors->balance->channels, factors->balance->columns};
+  divisors[1].layout.offset += first;
+  for (int is_column = 0; is_column < 2; is_column++) {
+    layout_push(&divisors[is_column].layout, panels, is_column * recipe->width);
+    layout_push(&divisors[is_column].layout, recipe->rows, !is_column);
+    layout_push(&divisors[is_column].layout, count, is_column);
+  }
+  plan_divided_copy(draft->planner, (Access){to, target}, from, divisors);
 }
 
-static Buffer *pack_at_run_time(const Draft *draft, Buffer *source, const Recipe *recipe,
+static Buffer *pack_at_run_time(const Draft *draft, const Factors *factors, const Recipe *recipe,
                                 int64_t count) {
-  Buffer *packed = new_tensor(draft->planner, source->dtype, count).buffer;
+  Buffer *packed = new_tensor(draft->planner, factors->w.buffer->dtype, count).buffer;
   Tiling panels = tiling_with_remainder(recipe->columns, recipe->width);
-  copy_panels(draft, packed, source, recipe, 0, panels.full, panels.size);
-  copy_panels(draft, packed, source, recipe, panels.full * panels.size, 1, panels.rest);
+  copy_panels(draft, packed, factors, recipe, 0, panels.full, panels.size);
+  copy_panels(draft, packed, factors, recipe, panels.full * panels.size, 1, panels.rest);
   return packed;
 }
 
@@ -260,7 +272,8 @@ static bool is_worth_packing(const Draft *draft, const Factors *factors, const R
   const Kernel *kernel = draft->kernel;
   if (factors->is_packed)
     return false;
-  if (factors->w.buffer->data || (factors->w_column_stride != 1 && factors->columns > 1))
+  if (factors->w.buffer->data || factors->balance ||
+      (factors->w_column_stride != 1 && factors->columns > 1))
     return true;
   int64_t passes =
       kernel_points(kernel, (int)recipe->batch_axes, kernel->units.run) * kernel->units.tiles.count;
@@ -290,8 +303,8 @@ static Recipe recipe_for(const Draft *draft, const Factors *factors) {
           contraction->product.has_nibbles && contraction->product.form == PRODUCT_ACROSS,
   };
   if (factors->balance && factors->balance->scales_weights) {
-    recipe.row_divisors = factors->balance->channels->data;
-    recipe.column_divisors = factors->balance->columns->data;
+    recipe.row_divisors = factors->balance->channels.buffer->data;
+    recipe.column_divisors = factors->balance->columns.buffer->data;
   }
   if (recipe.depth == 1)
     recipe.run = recipe.rows;
@@ -329,7 +342,7 @@ void pack_weights(Draft *draft, const Factors *factors) {
                                  .last_row_stride = recipe.last_width * elements,
                                  .padded = w->buffer->data != NULL};
   w->buffer = w->buffer->data ? pack_constant(planner, w->buffer, &recipe, count)
-                              : pack_at_run_time(draft, w->buffer, &recipe, count);
+                              : pack_at_run_time(draft, factors, &recipe, count);
   w->dtype = contraction->product.w_dtype;
   if (w->buffer->dtype != w->dtype)
     w->buffer = converted_copy(planner, w->buffer, w->dtype);

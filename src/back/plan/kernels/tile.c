@@ -62,7 +62,9 @@ static double tile_cycles(const Problem *problem, int64_t rows, int64_t vectors)
                              : (double)rows;
   double loads =
       (x_loads + (double)(vectors * together)) * product->parts / problem->cpu->loads_per_cycle;
-  double streaming = (double)(vectors * product_step_bytes(product)) / L2_BYTES_PER_CYCLE;
+  // Paired tiles are tall, and each row of x is a stream of its own, which is twice as slow.
+  const int64_t x_bytes = product->pairs_terms ? 2 * rows * dtype_size(DT_F32) : 0;
+  double streaming = (double)(vectors * product_step_bytes(product) + x_bytes) / L2_BYTES_PER_CYCLE;
   // A tile at the very edge of a limit does not reach it, so each limit weighs a little.
   double step =
       pow(pow(arithmetic, 8) + pow(loads, 8) + pow(streaming, 8) + pow(0.85 * product->latency, 8),
