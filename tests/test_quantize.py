@@ -42,6 +42,11 @@ def weight_bytes(text):
     return int(re.search(r"^weights .*\((\d+) bytes\)", text, re.MULTILINE)[1])
 
 
+def losses(report):
+    facts = re.search(r'id="facts"[^>]*>(.*?)</script>', report.read_text(), re.S)
+    return json.loads(facts[1])["losses"]
+
+
 def ports(text):
     """The scale and zero point of each quantised port."""
     return [(float(a), int(b)) for a, b in re.findall(r"scale (\S+), zero point (\S+)", text)]
@@ -174,13 +179,23 @@ def test_few_samples_leave_room_but_a_limit_needs_none(tmp_path, rng):
     assert (-zero * scale, (255 - zero) * scale) == pytest.approx((-1, 5), abs=scale)
 
 
-def test_the_errors_of_an_int4_filter_cancel(tmp_path, rng):
+@pytest.mark.parametrize(("mode", "steps"), [("int4-weights", 7), ("int8-weights", 127)])
+def test_the_errors_of_a_filter_cancel(tmp_path, rng, mode, steps):
     s = Sketch(rng)
     weights = s.floats(8, 32, 3, 3)
     s.op("Conv", s.feed(np.ones((1, 32, 3, 3), np.float32)), weights)
-    got = only(run(s.save(tmp_path), s.inputs, "--quantize", "int4-weights", "--reference"))
-    half_steps = np.abs(weights).max((1, 2, 3)) / 14
+    got = only(run(s.save(tmp_path), s.inputs, "--quantize", mode, "--reference"))
+    half_steps = np.abs(weights).max((1, 2, 3)) / steps / 2
     assert (np.abs(got.ravel() - weights.sum((1, 2, 3))) < half_steps).all()
+
+
+def test_the_smallest_convolutions_of_an_int4_model_keep_eight_bits(tmp_path, rng):
+    s = Sketch(rng)
+    x = s.op("Conv", s.input(1, 16, 5, 5), s.floats(16, 16, 3, 3))
+    s.op("Conv", x, s.floats(256, 16, 3, 3))
+    ingot("report", s.save(tmp_path), "--quantize", "int4-weights", "-o", tmp_path / "r.html")
+    errors = {layer["name"]: layer["error"] for layer in losses(tmp_path / "r.html")}
+    assert errors["Conv0"] < 0.01 < 0.05 < errors["Conv1"]
 
 
 @pytest.mark.parametrize("mode", ["int8-dynamic", "int8"])
@@ -260,8 +275,7 @@ def test_the_report_finds_the_layer_to_keep_in_float(tmp_path, rng):
     model = s.save(tmp_path)
     flags = ["--quantize", "int8-weights", *samples(tmp_path / "s.npz", x0=s.floats(5, 4, 64))]
     ingot("report", model, *flags, "-o", tmp_path / "r.html")
-    facts = re.search(r'id="facts"[^>]*>(.*?)</script>', (tmp_path / "r.html").read_text(), re.S)
-    worst, *others = json.loads(facts[1])["losses"]
+    worst, *others = losses(tmp_path / "r.html")
     assert worst["name"] == "MatMul1"
     assert worst["error"] > 0.3 > 0.01 > max(other["error"] for other in others) > 0
 

@@ -2,6 +2,7 @@
 #include "quantizer/scheme.h"
 
 #include <regex.h>
+#include <stdlib.h>
 
 #include "ir/formula.h"
 #include "passes/passes.h"
@@ -112,13 +113,45 @@ static void find_layers(Scheme *scheme, const Usage *usage) {
   }
 }
 
+static int compare_counts(const void *a, const void *b) {
+  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+// Small convolutions lose the most by four bits, and gain the least. Those of fewer weights than
+// this keep eight, and together hold a small share of the model's.
+static int64_t fewest_int4_weights(const Scheme *scheme) {
+  enum { SHARE_DIVISOR = 16 };
+  int64_t *counts = NEW_ARRAY(scheme->program->ctx, int64_t, scheme->layers.count), total = 0;
+  int convs = 0;
+  for (int i = 0; i < scheme->layers.count; i++) {
+    const Layer *layer = scheme->layers.items[i];
+    const int64_t count = node_count(weights_of(layer->node));
+    total += count;
+    if (layer->node->op == OP_CONV && !layer->is_kept)
+      counts[convs++] = count;
+  }
+  if (convs)
+    qsort(counts, (size_t)convs, sizeof *counts, compare_counts);
+  int64_t room = total / SHARE_DIVISOR;
+  for (int i = 0; i < convs; i++) {
+    room -= counts[i];
+    if (room < 0)
+      return counts[i];
+  }
+  return INT64_MAX;
+}
+
 static void round_layers(Scheme *scheme) {
   Context *ctx = scheme->program->ctx;
   const QuantizeMode *mode = scheme->options->mode;
+  const int64_t fewest = mode->bits == 4 ? fewest_int4_weights(scheme) : 0;
   for (int i = 0; i < scheme->layers.count; i++) {
     Layer *layer = scheme->layers.items[i];
     progress_through(ctx, "rounding weights", i, scheme->layers.count);
-    if (layer->is_kept || round_weights(ctx, layer->node, mode, &layer->weights))
+    const bool is_small =
+        layer->node->op == OP_CONV && node_count(weights_of(layer->node)) < fewest;
+    if (layer->is_kept ||
+        round_weights(ctx, layer->node, mode, is_small ? 8 : mode->bits, &layer->weights))
       continue;
     layer->is_kept = true;
     warn(ctx, "'%s' stays float: %s cannot hold its weights",

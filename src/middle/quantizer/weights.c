@@ -127,7 +127,10 @@ static float round_to_int4(const float *group, int64_t length, float least_scale
 }
 
 // Moves the steps that were nearest to a tie, until the errors of these weights sum to nearly zero.
-static void balance(const float *group, int8_t *steps, float scale, int64_t count, int64_t stride) {
+static void balance(const float *group, int8_t *steps, float scale, int bits, int64_t count,
+                    int64_t stride) {
+  const int lowest = bits == 4 ? INT4_LOWEST : -INT8_MAX,
+            highest = bits == 4 ? INT4_HIGHEST : INT8_MAX;
   float excess = 0;
   for (int64_t i = 0; i < count * stride; i += stride)
     excess += (float)steps[i] - group[i] / scale;
@@ -137,7 +140,7 @@ static void balance(const float *group, int8_t *steps, float scale, int64_t coun
     float most = 0;
     for (int64_t i = 0; i < count * stride; i += stride) {
       const float pull = (group[i] / scale - (float)steps[i]) * (float)move;
-      if (pull > most && steps[i] + move >= INT4_LOWEST && steps[i] + move <= INT4_HIGHEST) {
+      if (pull > most && steps[i] + move >= lowest && steps[i] + move <= highest) {
         most = pull;
         best = i;
       }
@@ -153,8 +156,8 @@ static void balance(const float *group, int8_t *steps, float scale, int64_t coun
 static void balance_filter(const float *group, int8_t *steps, float scale, Grouping by) {
   const int64_t channels = by.length / by.taps;
   for (int64_t channel = 0; channel < channels && by.taps > 1; channel++)
-    balance(group + channel, steps + channel, scale, by.taps, channels);
-  balance(group, steps, scale, by.length, 1);
+    balance(group + channel, steps + channel, scale, by.bits, by.taps, channels);
+  balance(group, steps, scale, by.bits, by.length, 1);
 }
 
 static void add_loss(Loss *loss, double value, double rounded) {
@@ -176,7 +179,7 @@ static RoundedWeights as_integers(Context *ctx, Tensor real, Grouping by, float 
       group[i] = values[first + i * by.inner];
     scales[g] =
         (by.bits == 4 ? round_to_int4 : round_to_int8)(group, by.length, least_scale, steps);
-    if (by.bits == 4 && by.taps)
+    if (by.taps)
       balance_filter(group, steps, scales[g], by);
     for (int64_t i = 0; i < by.length; i++) {
       integers[first + i * by.inner] = steps[i];
@@ -210,7 +213,7 @@ static float largest_magnitude(Tensor real) {
   return largest;
 }
 
-bool round_weights(Context *ctx, const Node *layer, const QuantizeMode *mode,
+bool round_weights(Context *ctx, const Node *layer, const QuantizeMode *mode, int bits,
                    RoundedWeights *rounded) {
   const Node *weights = weights_of(layer);
   Tensor real = node_tensor(weights);
@@ -224,8 +227,8 @@ bool round_weights(Context *ctx, const Node *layer, const QuantizeMode *mode,
   // With calibration a bias counts in the units of its sums, and that of a dead channel must fit.
   const float least_scale = mode->input == INPUT_CALIBRATED ? largest * 0x1p-16F : 0;
   if (isfinite(largest))
-    *rounded = as_integers(ctx, real, grouping_of(layer, weights, mode->bits),
-                           fmaxf(least_scale, FLT_MIN));
+    *rounded =
+        as_integers(ctx, real, grouping_of(layer, weights, bits), fmaxf(least_scale, FLT_MIN));
   if (real.data != weights->as.data)
     blob_free(ctx, (void *)real.data);
   return isfinite(largest);

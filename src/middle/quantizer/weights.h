@@ -24,7 +24,7 @@ const Node *weights_of(const Node *node);
 bool is_depthwise(const Node *layer);
 
 // False if the weights are not finite, or would not stay so.
-bool round_weights(Context *ctx, const Node *layer, const QuantizeMode *mode,
+bool round_weights(Context *ctx, const Node *layer, const QuantizeMode *mode, int bits,
                    RoundedWeights *rounded);
 
 #endif
