@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from ingot import Error, IngotWarning, InputError, UsageError, verify
+from ingot import Error, IngotWarning, InputError, UsageError, _native, verify
 from ingot._arrays import Arrays
 from ingot._errors import blaming
 from ingot._frameworks import export, keras_file
 from ingot._options import options_of, settings_for
 from ingot._progress import Status
 
-PROGRAM = str(Path(__file__).parent / "bin" / ("ingot.exe" if os.name == "nt" else "ingot"))
+PROGRAM = str(Path(_native.__file__).parent / ("bin/ingot.exe" if os.name == "nt" else "bin/ingot"))
 EXAMPLES = """examples:
   ingot verify model.onnx --inputs in.npz
   ingot verify model.keras --quantize int8 --calibration samples.npz"""

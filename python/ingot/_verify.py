@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from ingot._arrays import Array, Arrays, Port, converted, made_up, to_numpy, widened
 from ingot._errors import Error, UnsupportedError, UsageError, blaming
-from ingot._frameworks.source import Source
+from ingot._frameworks.source import Run, Source
 from ingot._job import Job, job_for
 from ingot._model import Model, load_model
 from ingot._options import pairs
@@ -22,8 +22,9 @@ TOLERANCE = 1e-4
 NARROW_TOLERANCE = 0.05
 NARROW_TYPES = {"int8", "uint8", "float16", "bfloat16"}
 TENSORS_AT_ONCE = 256
+ROUNDS = 5
 # No framework can be told to do as these say.
-UNFOLLOWED_OPTIONS = ["config", "checkpoint", "zero-state"]
+UNFOLLOWED_OPTIONS = ["config", "checkpoint", "variables", "zero-state"]
 
 
 @dataclass(frozen=True)
@@ -117,19 +118,27 @@ def _compare(port: Port, got: Array, value: Any, tolerance: float, is_inside: bo
     return Difference(port.name, agrees, error, float(gaps.max()), index, shapes)
 
 
-def _median_seconds(
-    run: Callable[[], object], prepare: Callable[[], None], seconds: float
-) -> float:
+def _time(run: Callable[[], object], prepare: Callable[[], None], seconds: float) -> list[float]:
     """A model with state may refuse to go on, and then the runs so far count."""
     samples: list[float] = []
     end = time.perf_counter() + seconds
     with suppress(Exception):
-        while len(samples) < 3 or time.perf_counter() < end:
+        while not samples or time.perf_counter() < end:
             prepare()
             start = time.perf_counter()
             run()
             samples.append(time.perf_counter() - start)
-    return statistics.median(samples) if samples else np.nan
+    return samples
+
+
+def _race(model: Model, inputs: Arrays, run: Run, seconds: float) -> tuple[float, float]:
+    """The two take turns, so that whatever else the machine does slows both."""
+    arguments, turn = tuple(inputs.values()), seconds / (2 * ROUNDS)
+    ours, theirs = [], []
+    for _ in range(ROUNDS):
+        ours += _time(lambda: model(*arguments), model.reset, turn)
+        theirs += _time(run, lambda: None, turn)
+    return statistics.median(ours or [np.nan]), statistics.median(theirs or [np.nan])
 
 
 def _stored(array: Array, port: Port) -> Array:
@@ -139,23 +148,13 @@ def _stored(array: Array, port: Port) -> Array:
 
 
 @dataclass
-class _Trial:
-    """The same inputs, for Ingot and for the framework."""
+class _Search:
+    """For the first tensor that differs, on the framework's inputs."""
 
     job: Job
     model: Model
     tolerance: float
-    ours: Arrays
-    theirs: Arrays
-
-    def compare(self, model: Model, wanted: Mapping[str, Any], is_inside: bool) -> list[Difference]:
-        arrays = self.theirs if is_inside else self.ours
-        got = model({name: arrays[name] for name in model.inputs})
-        return [
-            _compare(port, got[name], wanted[name], self.tolerance, is_inside)
-            for name, port in model.outputs.items()
-            if name in wanted
-        ]
+    inputs: Arrays
 
     def _opened(self, tensors: list[Any]) -> tuple[Source, dict[str, str]]:
         """A PyTorch module's tensors are those of the file that it was exported to."""
@@ -168,7 +167,7 @@ class _Trial:
 
     def _tensors_inside(self, tensors: list[Any]) -> Iterator[Difference]:
         source, ops = self._opened(tensors)
-        examples = self.job.examples or {name: self.theirs[name] for name in self.model.inputs}
+        examples = self.job.examples or {name: self.inputs[name] for name in self.model.inputs}
         settings = {k: v for k, v in self.job.settings.items() if k not in ("quantize-io", "tune")}
         job = Job(source, settings, self.job.status, examples)
         oracle = oracle_for(job)
@@ -176,11 +175,13 @@ class _Trial:
             names = list(ops)[start : start + TENSORS_AT_ONCE]
             job.status.tell(f"comparing tensors {start + 1} to {start + len(names)}")
             with blaming(f"{oracle.title} failed"):
-                wanted = oracle.start(self.theirs, names)()
+                wanted = oracle.start(self.inputs, names)()
             if names := [name for name in names if name in wanted]:
                 model = load_model(job.varied(job.settings | {"fetch": names}))
-                for tensor in self.compare(model, wanted, is_inside=True):
-                    yield replace(tensor, op=ops.get(tensor.name))
+                got = model({name: self.inputs[name] for name in model.inputs})
+                for name, port in model.outputs.items():
+                    found = _compare(port, got[name], wanted[name], self.tolerance, is_inside=True)
+                    yield replace(found, op=ops[name])
 
     def first_difference(self, tensors: list[Any], notes: list[str]) -> Difference | None:
         count = 0
@@ -227,9 +228,9 @@ def _inputs(job: Job, model: Model, notes: list[str]) -> tuple[Arrays, Arrays]:
         )
     if invented:
         notes.append(f"the values of {', '.join(invented)} were made up; real ones test more")
-    return ours, theirs | {
-        name: np.load(path) for name, path in pairs(job.settings, "const").items()
-    }
+    for name, path in pairs(job.settings, "const").items():
+        theirs[name] = np.load(path)
+    return ours, theirs
 
 
 def _default_tolerance(job: Job, model: Model, tensors: list[Any]) -> float:
@@ -237,7 +238,7 @@ def _default_tolerance(job: Job, model: Model, tensors: list[Any]) -> float:
         port.scale or port.dtype.endswith("float16")
         for port in [*model.inputs.values(), *model.outputs.values()]
     )
-    # Bytes that are an input, or made from one, are more likely an image or a mask.
+    # Bytes count only as weights, since others may be an image or a mask.
     is_narrow |= any(
         tensor["dtype"] in NARROW_TYPES and (tensor["constant"] or "float" in tensor["dtype"])
         for tensor in tensors
@@ -256,27 +257,24 @@ def _verify(job: Job, tolerance: float | None, seconds: float) -> Verification:
         )
     oracle, tensors = oracle_for(job), job.varied(job.settings).ask("tensors")["tensors"]
     tolerance = _default_tolerance(job, model, tensors) if tolerance is None else tolerance
-    trial = _Trial(job, model, tolerance, *_inputs(job, model, notes))
+    ours, theirs = _inputs(job, model, notes)
 
-    model(trial.ours)  # so that a bad input gets Ingot's own message
-    model.reset()
+    got = model(ours)
     job.status.tell(f"running {oracle.title}")
     with blaming(f"{oracle.title} failed"), oracle.mode():
-        run = oracle.start(trial.theirs, list(model.outputs))
+        run = oracle.start(theirs, list(got))
         wanted = {name: to_numpy(value).copy() for name, value in run().items()}
-        framework_seconds = _median_seconds(run, lambda: None, seconds / 2)
-    if missing := model.outputs.keys() - wanted.keys():
+        speeds = _race(model, ours, run, seconds)
+    if missing := got.keys() - wanted.keys():
         raise UnsupportedError(f"{oracle.title} does not give '{min(missing)}'")
-    outputs = trial.compare(model, wanted, is_inside=False)
-    job.status.tell("measuring")
-    arguments = tuple(trial.ours.values())
-    our_seconds = _median_seconds(lambda: model(*arguments), model.reset, seconds / 2)
-    first = next((output for output in outputs if not output.agrees), None)
-    first = first and (trial.first_difference(tensors, notes) or first)
-    by_name = {output.name: output for output in outputs}
-    return Verification(
-        oracle.title, tolerance, by_name, first, our_seconds, framework_seconds, tuple(notes)
-    )
+    outputs = {
+        name: _compare(port, got[name], wanted[name], tolerance, is_inside=False)
+        for name, port in model.outputs.items()
+    }
+    first = next((output for output in outputs.values() if not output.agrees), None)
+    if first:
+        first = _Search(job, model, tolerance, theirs).first_difference(tensors, notes) or first
+    return Verification(oracle.title, tolerance, outputs, first, *speeds, tuple(notes))
 
 
 def verify(

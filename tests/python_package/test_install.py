@@ -88,7 +88,7 @@ def test_the_wheel_stands_alone(wheel, tmp_path):
     for name in ("bin/ingot", "libingot.so", "_native.abi3.so"):
         listing = command("readelf", "-d", tmp_path / "ingot" / name).stdout
         needed = set(re.findall(r"NEEDED.*\[(?:lib|ld-)(\w+)", listing))
-        assert needed <= {"c", "m", "dl", "pthread", "linux", "ingot"}
+        assert needed <= {"ingot", "c", "m", "dl", "pthread", "linux", "stdc", "gcc_s"}  # as NumPy
     (metadata,) = tmp_path.glob("*.dist-info")
     assert len(list(metadata.glob("licenses/*"))) > 1
     required = re.findall(
