@@ -3,6 +3,19 @@
 
 #define AVX(instruction, result, a) __asm__(instruction : "=" REGISTER(result) : REGISTER(a))
 
+/* For an operand of which an instruction names a part, by %x or %t. From version 18 on, clang then
+ * prints the wrong name for any register past the first 16. */
+#ifdef __clang__
+#define PART_REGISTER "x"
+#else
+#define PART_REGISTER REGISTER
+#endif
+
+#define FROM_PART(instruction, result, a)                                                          \
+  __asm__(instruction : "=" REGISTER(result) : PART_REGISTER(a))
+#define TO_PART(instruction, result, a)                                                            \
+  __asm__(instruction : "=" PART_REGISTER(result) : REGISTER(a))
+
 /* GCC folds a load into the instruction where that pays; clang would always go through memory. */
 #ifdef __clang__
 #define OPERAND REGISTER
@@ -35,10 +48,26 @@ INLINE vi vu_max(vi a, vi b) { return COMBINE("vpmaxud", a, b); }
 INLINE vf vf_round(vf v) { return APPLY(ROUND_LANES " $8, %1, %0", v); }
 INLINE vf vf_floor(vf v) { return APPLY(ROUND_LANES " $9, %1, %0", v); }
 INLINE vf vf_ceil(vf v) { return APPLY(ROUND_LANES " $10, %1, %0", v); }
-INLINE vi vi_unpack_i8(vi v) { return APPLY("vpmovsxbd %x1, %0", v); }
-INLINE vi vi_unpack_u8(vi v) { return APPLY("vpmovzxbd %x1, %0", v); }
-INLINE vi vi_unpack_i16(vi v) { return APPLY("vpmovsxwd " HALF(1) ", %0", v); }
-INLINE vi vi_unpack_u16(vi v) { return APPLY("vpmovzxwd " HALF(1) ", %0", v); }
+
+INLINE vi vi_unpack_i8(vi v) {
+  FROM_PART("vpmovsxbd %x1, %0", v, v);
+  return v;
+}
+
+INLINE vi vi_unpack_u8(vi v) {
+  FROM_PART("vpmovzxbd %x1, %0", v, v);
+  return v;
+}
+
+INLINE vi vi_unpack_i16(vi v) {
+  FROM_PART("vpmovsxwd " HALF(1) ", %0", v, v);
+  return v;
+}
+
+INLINE vi vi_unpack_u16(vi v) {
+  FROM_PART("vpmovzxwd " HALF(1) ", %0", v, v);
+  return v;
+}
 
 /* A whole vector's bytes are widened as they are loaded. */
 #define LOAD_BYTES(instruction, unpack, p, count)                                                  \
@@ -53,7 +82,7 @@ INLINE vi vi_load_u8(const void *p, int count) { LOAD_BYTES("vpmovzxbd", vi_unpa
 
 INLINE vf vf_from_f16(vi v) {
   vf x;
-  AVX("vcvtph2ps " HALF(1) ", %0", x, vi_pack_16(v));
+  FROM_PART("vcvtph2ps " HALF(1) ", %0", x, vi_pack_16(v));
   return x;
 }
 
@@ -65,7 +94,7 @@ INLINE vf vf_load_f16(const void *p, int count) {
 
 INLINE vi vf_to_f16(vf x) {
   vi v;
-  AVX("vcvtps2ph $0, %1, " HALF(0), v, x);
+  TO_PART("vcvtps2ph $0, %1, " HALF(0), v, x);
   return vi_unpack_u16(v);
 }
 

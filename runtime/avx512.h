@@ -20,11 +20,35 @@ INLINE vf vf_max_fast(vf x, vf bound) {
   return x;
 }
 
+/* Sums need every register, so for clang (see PART_REGISTER) their halves have a type. */
+#ifdef __clang__
+typedef float vf_half __attribute__((vector_size(32)));
+#else
+typedef vf vf_half;
+#endif
+
+#ifdef __clang__
+#define FIRST_HALF(v) __builtin_shufflevector(v, v, 0, 1, 2, 3, 4, 5, 6, 7)
+#else
+#define FIRST_HALF(v) v
+#endif
+
+#ifdef __clang__
+#define WITH_ZEROS(half) __builtin_shufflevector(half, (vf_half){0}, EACH_LANE(LANE_ITSELF))
+#else
+#define WITH_ZEROS(half) half
+#endif
+
+#define LANE_ITSELF(i) i
+
 /* Gives the first half of the lanes, and zeros. Where units are that wide, it takes half as long.
  */
 INLINE vf vf_accumulate_half(vf sum, vf a, vf b) {
-  __asm__ volatile("vfmadd231ps %t2, %t1, %t0" : "+v"(sum) : "v"(a), "v"(b));
-  return sum;
+  vf_half half = FIRST_HALF(sum);
+  __asm__ volatile("vfmadd231ps %t2, %t1, %t0"
+                   : "+v"(half)
+                   : "v"(FIRST_HALF(a)), "v"(FIRST_HALF(b)));
+  return WITH_ZEROS(half);
 }
 
 /* The same with x in memory. An operand that broadcasts itself takes no unit's time. */
@@ -34,8 +58,9 @@ INLINE vf vf_accumulate_at(vf sum, const float *x, vf w) {
 }
 
 INLINE vf vf_accumulate_half_at(vf sum, const float *x, vf w) {
-  __asm__ volatile("vfmadd231ps %2%{1to8%}, %t1, %t0" : "+v"(sum) : "v"(w), "m"(*x));
-  return sum;
+  vf_half half = FIRST_HALF(sum);
+  __asm__ volatile("vfmadd231ps %2%{1to8%}, %t1, %t0" : "+v"(half) : "v"(FIRST_HALF(w)), "m"(*x));
+  return WITH_ZEROS(half);
 }
 
 /* Adds (x[0] + w1) (x[1] + w0), for Winograd's inner product. */
@@ -49,12 +74,12 @@ INLINE vf vf_accumulate_pair(vf sum, const float *x, vf w0, vf w1) {
 }
 
 INLINE vf vf_accumulate_half_pair(vf sum, const float *x, vf w0, vf w1) {
-  vf a, b;
+  vf_half half = FIRST_HALF(sum), a, b;
   __asm__ volatile("vaddps %5%{1to8%}, %t4, %t1\n\tvaddps %6%{1to8%}, %t3, %t2\n\t"
                    "vfmadd231ps %t2, %t1, %t0"
-                   : "+v"(sum), "=&v"(a), "=&v"(b)
-                   : "v"(w0), "v"(w1), "m"(x[0]), "m"(x[1]));
-  return sum;
+                   : "+v"(half), "=&v"(a), "=&v"(b)
+                   : "v"(FIRST_HALF(w0)), "v"(FIRST_HALF(w1)), "m"(x[0]), "m"(x[1]));
+  return WITH_ZEROS(half);
 }
 
 typedef char vi_bytes __attribute__((vector_size(64)));
@@ -64,9 +89,9 @@ typedef char half_in_memory __attribute__((vector_size(32), aligned(1), may_alia
 INLINE vi vi_load_bytes(const void *p, int size) {
   vi v;
   if (size == 32)
-    __asm__("vmovups %1, %t0" : "=v"(v) : "m"(*(const half_in_memory *)p));
+    __asm__("vmovups %1, %t0" : "=" PART_REGISTER(v) : "m"(*(const half_in_memory *)p));
   else if (size == 16)
-    __asm__("vmovups %1, %x0" : "=v"(v) : "m"(*(const quad_in_memory *)p));
+    __asm__("vmovups %1, %x0" : "=" PART_REGISTER(v) : "m"(*(const quad_in_memory *)p));
   else
     v = (vi)__builtin_ia32_loaddquqi512_mask(p, (vi_bytes){0}, ~0ull >> (64 - size));
   return v;
@@ -92,20 +117,27 @@ INLINE void vi_store_bytes(void *p, vi v, int size) {
     return;
   }
   if (size & 32) {
-    __asm__("vmovups %t1, %0" : "=m"(*(half_in_memory *)to) : "v"(v));
-    AVX("vextractf32x8 $1, %1, %t0", v, v);
+    __asm__("vmovups %t1, %0" : "=m"(*(half_in_memory *)to) : PART_REGISTER(v));
+    TO_PART("vextractf32x8 $1, %1, %t0", v, v);
     to += 32;
   }
   if (size & 16) {
     quad_store(to, low_quad(v), 16);
-    AVX("vextractf32x4 $1, %1, %x0", v, v);
+    TO_PART("vextractf32x4 $1, %1, %x0", v, v);
     to += 16;
   }
   quad_store(to, low_quad(v), size & 15);
 }
 
-INLINE vi vi_pack_8(vi v) { return APPLY("vpmovdb %1, %x0", v); }
-INLINE vi vi_pack_16(vi v) { return APPLY("vpmovdw %1, %t0", v); }
+INLINE vi vi_pack_8(vi v) {
+  TO_PART("vpmovdb %1, %x0", v, v);
+  return v;
+}
+
+INLINE vi vi_pack_16(vi v) {
+  TO_PART("vpmovdw %1, %t0", v, v);
+  return v;
+}
 
 INLINE vf vf_dot_bf16_pairs(vi x, vi w, vf sum) {
   __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
@@ -116,9 +148,13 @@ INLINE vf vf_dot_bf16_pairs(vi x, vi w, vf sum) {
 INLINE vi load_two_rows(const void *a, const void *b, int rows, int count) {
   vi v = vi_load_bytes(a, count);
   if (rows > 1 && count == 16)
-    __asm__("vinserti32x4 $1, %1, %t0, %t0" : "+v"(v) : "m"(*(const quad_in_memory *)b));
+    __asm__("vinserti32x4 $1, %1, %t0, %t0"
+            : "+" PART_REGISTER(v)
+            : "m"(*(const quad_in_memory *)b));
   else if (rows > 1)
-    __asm__("vinserti32x4 $1, %x1, %t0, %t0" : "+v"(v) : "v"(vi_load_bytes(b, count)));
+    __asm__("vinserti32x4 $1, %x1, %t0, %t0"
+            : "+" PART_REGISTER(v)
+            : PART_REGISTER(vi_load_bytes(b, count)));
   return v;
 }
 

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import harness
+from graphs import graph_file, v1
 from harness import command
 from ops import oracle
 
@@ -139,3 +141,16 @@ def test_random_programs(build, count, kind):
         running = ["--build-only"]
     command(RANDOM_GRAPHS, *seeds, *build.flags, *running)
     build.skip_unless_it_runs()
+
+
+@pytest.mark.slow
+def test_parts_of_high_registers_under_a_later_clang(tmp_path, rng):
+    """Tiles that are half a vector wide fill all 32 registers, whose halves clang 19 misnames."""
+    with graph_file(tmp_path / "model.pb"):
+        x = v1.placeholder(tf.float32, [96, 128], "x")
+        for width in (8, 24, 40):
+            tf.matmul(x, rng.standard_normal((128, width), np.float32))
+    flags = "--emit", "object,test", "--target", X86, "--cpu", "znver4", "--cc", "clang-19"
+    harness.ingot("compile", "model.pb", "-o", "model", *flags, cwd=tmp_path)
+    Build("clang", X86, "znver4", f"{AVX512} avx512_bf16", None).skip_unless_it_runs()
+    assert "PASSED" in harness.build_and_run(tmp_path / "test", "model_test.c", "model.o")
