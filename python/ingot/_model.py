@@ -25,6 +25,8 @@ class Facts(NamedTuple):
     weight_bytes: int
     flops: float
     """Of one call, at the largest sizes."""
+    gpu: str | None
+    """With the option `devices`, the one that runs a part of it."""
 
 
 class Kernel(NamedTuple):

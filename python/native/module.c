@@ -100,9 +100,9 @@ static ingot_module *entry_argument(PyObject *self, PyObject *arguments) {
 
 static PyObject *facts(PyObject *self, PyObject *arguments) {
   const ingot_facts *all = ingot_module_facts(entry_argument(self, arguments));
-  return all ? Py_BuildValue("sinnnd", all->cpu, all->threads, (Py_ssize_t)all->arena_bytes,
+  return all ? Py_BuildValue("sinnndN", all->cpu, all->threads, (Py_ssize_t)all->arena_bytes,
                              (Py_ssize_t)all->state_bytes, (Py_ssize_t)all->weight_bytes,
-                             all->flops)
+                             all->flops, text_object(all->gpu))
              : NULL;
 }
 

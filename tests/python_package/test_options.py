@@ -85,6 +85,7 @@ def test_weights_are_replaced_and_kernels_are_timed(weights):
     assert_close(model(X)["y"], np.maximum(X @ weights, 0))
     assert [kernel.calls for kernel in model.profile()] == [1]
     assert model.facts.flops >= 2 * 64 * 32
+    assert (model.facts.threads, model.facts.gpu) == (1, None)
     model = ingot.load("m.onnx", weights_file=True)
     ingot.compile("new.onnx", "new", weights_file=True, emit="c")
     model.use_weights("new.weights")
