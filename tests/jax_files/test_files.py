@@ -117,14 +117,16 @@ def test_primitives_reach_whole_kernels(save):
 
     def function(q, x, w):
         pooled = lax.reduce_window(x, -np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
-        attended = nn.dot_product_attention(q, q, q, is_causal=True)
+        k = q[:, :, :2]
+        attended = [nn.dot_product_attention(q, q, q), nn.dot_product_attention(q, k, k, is_causal=True)]
         spread = lax.conv_transpose(x, w, (2, 2), "SAME")
         return attended, nn.gelu(x, False), nn.sigmoid(x), pooled, spread, x.argmax(1), x.cumsum(2)
 
-    model = save(function, "1, 32, 2, 16", "1, 8, 8, 4", "2, 2, 4, 4")
+    model = save(function, "2, 32, 4, 16", "1, 8, 8, 4", "2, 2, 4, 4")
     flags = "--target=x86_64-linux-gnu", "--cpu=haswell", "--dump=postpone_updates"
     program = compiled(model, *flags).stderr
-    for op in ("attend", "erfc", "sigmoid", "arg_reduce", "scan"):
+    for op in ("erfc", "sigmoid", "arg_reduce", "scan"):
         assert f"= {op} " in program
+    assert program.count("= attend ") == 2
     assert "= pad " not in program
     assert "= while " not in program

@@ -3,7 +3,7 @@
 // The builder shares equal nodes. So a long formula is recognised by building it, and seeing
 // whether that gives the node in hand.
 #include "ir/formula.h"
-#include "lower/math.h"
+#include "lower/layers.h"
 #include "stablehlo/importer.h"
 
 static Node *unbroadcast(Node *x) { return x->op == OP_BROADCAST ? x->operands[0] : x; }
@@ -17,21 +17,34 @@ static Node *logistic_argument(const Node *sum) {
 }
 
 // The logistic function, and the last step of a softmax.
+static Node *unreshaped(Node *x) { return x->op == OP_RESHAPE ? x->operands[0] : x; }
+
+// Whether `folded` has the fold of x along an axis, which stays. Axes of 1 may have come and gone.
+static bool is_fold_of(Context *ctx, Node *folded, Op combine, Node *x, int axis) {
+  const Shape kept = shape_with(ctx, &x->shape, axis, dim_fixed(1));
+  const Node *fold = unreshaped(folded);
+  if (!shape_equal(&folded->shape, &kept) || fold->op != OP_REDUCE || fold->as.reduce.combine != combine ||
+      __builtin_popcount(fold->as.reduce.axes) != 1 || unreshaped(fold->operands[0]) != unreshaped(x))
+    return false;
+  const Shape *own = &fold->operands[0]->shape;
+  const int along = __builtin_ctz(fold->as.reduce.axes);
+  return dim_equal(shape_dim(own, along), node_dim(x, axis)) &&
+         dim_equal(shape_span(ctx, own, 0, along), shape_span(ctx, &x->shape, 0, axis));
+}
+
+// The logistic function, and softmax.
 Node *hlo_better_quotient(Builder *b, Node *quotient) {
   if (quotient->op != OP_DIV)
     return quotient;
   Node *x = quotient->operands[0], *y = unbroadcast(quotient->operands[1]);
   if (node_is_all(x, 1) && logistic_argument(y))
     return ir_broadcast(b, ir_unary(b, OP_SIGMOID, logistic_argument(y)), quotient->shape);
-  const bool is_softmax = x->op == OP_EXP && x->dtype == DT_F32 && x->operands[0]->op == OP_SUB &&
-                          y->op == OP_REDUCE && y->as.reduce.combine == OP_ADD &&
-                          y->operands[0] == x;
-  const Node *shift = is_softmax ? unbroadcast(x->operands[0]->operands[1]) : NULL;
-  // With the greatest taken off, the sum is at least 1, and so has a reciprocal.
-  if (shift && shift->op == OP_REDUCE && shift->as.reduce.combine == OP_MAX &&
-      shift->as.reduce.axes == y->as.reduce.axes &&
-      shift->operands[0] == x->operands[0]->operands[0])
-    return ir_mul(b, x, over(b, 1, y));
+  if (x->op != OP_EXP || x->dtype != DT_F32 || x->operands[0]->op != OP_SUB)
+    return quotient;
+  Node *scores = x->operands[0]->operands[0], *shift = unbroadcast(x->operands[0]->operands[1]);
+  for (int axis = 0; axis < x->shape.rank; axis++)
+    if (is_fold_of(b->ctx, y, OP_ADD, x, axis) && is_fold_of(b->ctx, shift, OP_MAX, scores, axis))
+      return ir_softmax(b, scores, axis);
   return quotient;
 }
 

@@ -63,6 +63,7 @@ typedef struct {
   const Builtin *builtins[LITE_UNKNOWN + 1];
   void *guest;     // what lowers Flex ops, once there is one
   bool has_tables; // those of Flex ops have been filled
+  void *stablehlo; // likewise StableHLO's
   bool is_resized; // an input differs from the file where that is not dynamic
   int64_t work;    // ops lowered and tensors passed
 } Importer;
@@ -70,8 +71,8 @@ typedef struct {
 // Finds what the `wanted` tensors of a subgraph need, and fails, naming them all, if that includes
 // ops that we cannot lower.
 void survey_model(Importer *im, int graph, const Indices *wanted, const bool *is_fed);
-// The subgraphs that an op runs, in the order of its options. Returns how many.
-int op_callees(const Importer *im, const LiteOp *op, int callees[2]);
+// The subgraphs that an op runs, in the order of its options.
+Indices op_callees(const Importer *im, const LiteOp *op);
 // Whether it is refused, or runs an op that is.
 bool op_is_blocked(Importer *im, const LiteGraph *graph, const LiteOp *op);
 // Lines with the flags that get round the blocked ops of a subgraph, if there are such flags.

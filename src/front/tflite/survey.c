@@ -1,5 +1,5 @@
 // Finds which ops the outputs need, and which state those ops read and write.
-#include <inttypes.h>
+#include "formats/tflite_stablehlo.h"
 
 #include "tflite/ops/step.h"
 
@@ -13,18 +13,17 @@ typedef struct {
   int refused;
 } Survey;
 
-int op_callees(const Importer *im, const LiteOp *op, int callees[2]) {
-  int count = op->code == LITE_CALL_ONCE || op->code == LITE_STABLEHLO_COMPOSITE;
-  if (op->code == LITE_WHILE || op->code == LITE_IF)
-    count = 2;
-  for (int i = 0; i < count; i++) {
-    const int64_t index = lite_int(op, i ? OPTION_SECOND_SUBGRAPH : OPTION_SUBGRAPH);
-    if (index < 0 || index >= im->model->graphs.count)
-      fail(im->ctx, "%s calls subgraph %" PRId64 ", of %d", op->type, index,
-           im->model->graphs.count);
-    callees[i] = (int)index;
-  }
-  return count;
+Indices op_callees(const Importer *im, const LiteOp *op) {
+  Indices callees = lite_hlo_regions(im->ctx, op);
+  const bool has_two = op->code == LITE_WHILE || op->code == LITE_IF;
+  if (has_two || op->code == LITE_CALL_ONCE || op->code == LITE_STABLEHLO_COMPOSITE)
+    PUSH(im->ctx, &callees, (int)lite_int(op, OPTION_SUBGRAPH));
+  if (has_two)
+    PUSH(im->ctx, &callees, (int)lite_int(op, OPTION_SECOND_SUBGRAPH));
+  for (int i = 0; i < callees.count; i++)
+    if (callees.items[i] < 0 || callees.items[i] >= im->model->graphs.count)
+      fail(im->ctx, "%s calls subgraph %d, of %d", op->type, callees.items[i], im->model->graphs.count);
+  return callees;
 }
 
 static State *state_new(Importer *im, const char *name) {
@@ -45,10 +44,10 @@ static State *resource_of(Importer *im, const LiteOp *handle) {
 }
 
 static bool calls_touch_state(const Importer *im, const LiteOp *op) {
-  int callees[2];
+  const Indices callees = op_callees(im, op);
   bool touches = false;
-  for (int i = op_callees(im, op, callees) - 1; i >= 0; i--)
-    touches = touches || im->surveys[callees[i]].touches_state;
+  for (int i = callees.count - 1; i >= 0; i--)
+    touches = touches || im->surveys[callees.items[i]].touches_state;
   return touches;
 }
 
@@ -71,11 +70,11 @@ static void examine(Importer *im, int index, int nesting) {
     }
   for (int i = 0; i < graph->ops.count; i++) {
     const LiteOp *op = &graph->ops.items[i];
-    int callees[2];
-    for (int k = op_callees(im, op, callees) - 1; k >= 0; k--) {
-      examine(im, callees[k], nesting + 1);
-      if (survey->depth <= im->surveys[callees[k]].depth)
-        survey->depth = im->surveys[callees[k]].depth + 1;
+    const Indices callees = op_callees(im, op);
+    for (int k = callees.count - 1; k >= 0; k--) {
+      examine(im, callees.items[k], nesting + 1);
+      if (survey->depth <= im->surveys[callees.items[k]].depth)
+        survey->depth = im->surveys[callees.items[k]].depth + 1;
     }
     if (op->code == LITE_VAR_HANDLE && op->outputs.count)
       survey->states[op->outputs.items[0]] = resource_of(im, op);
@@ -135,10 +134,10 @@ static bool mark_live(Survey *s, int index, const bool *is_fed) {
 }
 
 bool op_is_blocked(Importer *im, const LiteGraph *graph, const LiteOp *op) {
-  int callees[2];
+  const Indices callees = op_callees(im, op);
   bool is_blocked = builtin_refusal(im, graph, op) != NULL;
-  for (int i = op_callees(im, op, callees) - 1; i >= 0; i--)
-    is_blocked = is_blocked || im->surveys[callees[i]].is_blocked;
+  for (int i = callees.count - 1; i >= 0; i--)
+    is_blocked = is_blocked || im->surveys[callees.items[i]].is_blocked;
   return is_blocked;
 }
 
@@ -157,13 +156,13 @@ static void keep_op(Survey *s, int index, const LiteOp *op, bool runs_once) {
   State *target = target_of(&im->surveys[index], op);
   if (op->code == LITE_ASSIGN_VARIABLE && !runs_once)
     *(target ? &target->is_written : &s->writes_all) = true;
-  int callees[2];
-  for (int k = 0, count = op_callees(im, op, callees); k < count; k++) {
-    if (im->surveys[callees[k]].is_needed)
+  const Indices callees = op_callees(im, op);
+  for (int k = 0; k < callees.count; k++) {
+    if (im->surveys[callees.items[k]].is_needed)
       continue;
     if (op->code == LITE_CALL_ONCE)
-      PUSH(im->ctx, &im->initializers, callees[k]);
-    keep(s, callees[k], &im->model->graphs.items[callees[k]].outputs, NULL,
+      PUSH(im->ctx, &im->initializers, callees.items[k]);
+    keep(s, callees.items[k], &im->model->graphs.items[callees.items[k]].outputs, NULL,
          op->code == LITE_CALL_ONCE);
   }
 }

@@ -47,11 +47,40 @@ static Shape matrix_shape(Context *ctx, const Node *x) {
   return DIMS(ctx, node_dim(x, last_axis(x) - 1), node_dim(x, last_axis(x)));
 }
 
+// The heads that share their keys may be rows of one matrix, and be told apart for the softmax.
+static bool rows_are_split(const Way *way) { return way->left->shape.rank != way->right->shape.rank; }
+
+static bool regroup_rows(Rewriter *r, const Node *reshape, Way *way) {
+  const int batch = way->right->shape.rank - 2, last = last_axis(reshape);
+  bool fits = last > batch && way->softmax_axis != -2 &&
+              dim_equal(node_dim(reshape, last), node_dim(way->right, batch + 1));
+  for (int axis = 0; fits && axis < batch; axis++)
+    fits = dim_equal(node_dim(reshape, axis), node_dim(way->right, axis));
+  Node **parts[] = {&way->left, &way->visible, &way->bias};
+  for (int i = 0; fits && i < COUNT_OF(parts); i++)
+    if (*parts[i])
+      *parts[i] = ir_reshape(r->b, *parts[i],
+                             shape_with(r->ctx, &reshape->shape, last, node_dim(*parts[i], last_axis(*parts[i]))));
+  return fits;
+}
+
+static bool reorder_rows(Rewriter *r, const Node *transpose, Way *way) {
+  const int *from = transpose->as.permutation->from, last = last_axis(transpose);
+  bool fits = from[last] == last && way->softmax_axis != -2;
+  for (int axis = 0; axis < way->right->shape.rank - 2; axis++)
+    fits = fits && from[axis] == axis;
+  Node **parts[] = {&way->left, &way->visible, &way->bias};
+  for (int i = 0; fits && i < COUNT_OF(parts); i++)
+    if (*parts[i])
+      *parts[i] = ir_transpose(r->b, *parts[i], from);
+  return fits;
+}
+
 static bool regroup_batch(Rewriter *r, const Node *reshape, Way *way) {
   const Shape before = matrix_shape(r->ctx, reshape->operands[0]);
   const Shape after = matrix_shape(r->ctx, reshape);
-  if (!shape_equal(&before, &after))
-    return false;
+  if (rows_are_split(way) || !shape_equal(&before, &after))
+    return regroup_rows(r, reshape, way);
   Node **parts[] = {&way->left, &way->right, &way->visible, &way->bias};
   for (int i = 0; i < COUNT_OF(parts); i++)
     if (*parts[i])
@@ -63,6 +92,8 @@ static bool regroup_batch(Rewriter *r, const Node *reshape, Way *way) {
 
 static bool reorder_axes(Rewriter *r, const Node *transpose, Way *way) {
   const int *from = transpose->as.permutation->from, last = last_axis(transpose);
+  if (rows_are_split(way))
+    return reorder_rows(r, transpose, way);
   if (from[last] < last - 1 || from[last - 1] < last - 1)
     return false;
   if (from[last] != last) {
@@ -337,7 +368,7 @@ static Node *fuse(Rewriter *r, const Node *dot) {
   const Origins *own = r->b->origins;
   for (int side = 0; side < 2 && is_float_dot(dot); side++) {
     Way way;
-    if (follow(r, dot->operands[side], 1, 0, &way) && way.softmax_axis == -1 - side) {
+    if (follow(r, dot->operands[side], 1, 0, &way) && way.softmax_axis == -1 - side && !rows_are_split(&way)) {
       Node *values = new_operand(r, dot, !side);
       if (side) {
         turn(r->b, &way);

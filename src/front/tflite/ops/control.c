@@ -209,8 +209,7 @@ static Node *kept_shape(const Step *s, const Node *first, Node *next) {
 }
 
 static void lower_while(Step *s) {
-  int callees[2];
-  op_callees(s->im, s->op, callees);
+  const int *callees = op_callees(s->im, s->op).items;
   const LiteGraph *graph = &s->im->model->graphs.items[callees[1]];
   Loop loop = {s, callees[0], callees[1], s->op->inputs.count,
                .states = threaded_count(s, callees)};
@@ -261,8 +260,7 @@ static bool lengths_differ(Slot one, Slot other) {
 }
 
 static void lower_if(Step *s) {
-  int callees[2];
-  op_callees(s->im, s->op, callees);
+  const int *callees = op_callees(s->im, s->op).items;
   Node *holds = truth_of(s, *step_slot(s, 0));
   if (holds->op == OP_CONST) {
     give_all(s, call_on_inputs(s, callees[node_is_all(holds, 0)], 1));
@@ -305,8 +303,7 @@ static void lower_if(Step *s) {
 
 // A named op that carries its own definition.
 static void lower_composite(Step *s) {
-  int callees[2];
-  op_callees(s->im, s->op, callees);
+  const int *callees = op_callees(s->im, s->op).items;
   give_all(s, call_on_inputs(s, callees[0], 0));
 }
 
