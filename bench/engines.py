@@ -26,6 +26,7 @@ INGOTS = [
     "ingot",
     "ingot_tflite",  # on that form of a float model
     "ingot_onnx",
+    "ingot_jax",
     "ingot_auto",  # with `--cpu auto`
     "ingot_varying",  # for a range of sizes
     "ingot_exact",  # with `--exact`
@@ -55,7 +56,7 @@ def entries(model: Model) -> list[Entry]:
             names += ["ingot_avx2", "ingot_float_avx2"] * (platform.machine() == "x86_64")
         return [Entry(engine, 1) for engine in names]
     single = ["ingot", "baseline", "tfcompile", "onnxruntime", "openvino", "litert", "fma"]
-    single += ["ingot_tflite", "ingot_onnx"] * (model in FLOAT)
+    single += ["ingot_tflite", "ingot_onnx"] * (model in FLOAT) + ["ingot_jax"] * model.from_jax
     double = ["ingot", "baseline", "onnxruntime", "openvino", "litert", "fma"] * model.threaded
     return [Entry(engine, 1) for engine in single] + [Entry(engine, 2) for engine in double]
 
@@ -125,6 +126,8 @@ class Builder:
                 return self.compile(entry, self.ingot, tflite, model)
             case "ingot_onnx":
                 return self.compile(entry, self.ingot, model.onnx, model)
+            case "ingot_jax":
+                return self.compile(entry, self.ingot, model.folder / "from_jax", model)
             case "ingot_auto":
                 return self.compile(entry, self.ingot, usual, model, cpu="auto")
             case "ingot_exact":

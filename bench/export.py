@@ -4,8 +4,11 @@ Each model gets seeded inputs, the oracle's outputs for them, and the same weigh
 a .tflite and an ONNX file. A file that exists is kept.
 """
 
+import os
 import shutil
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -57,6 +60,13 @@ class Exporter:
         archive.track(self.network)
         archive.add_endpoint("serve", self.serve, self.specs)
         archive.write_out(str(path), verbose=False)
+
+    def from_jax(self, path: Path) -> None:
+        """Keras settles its backend as it loads, so this takes a process of its own."""
+        with tempfile.NamedTemporaryFile(suffix=".npz") as weights:
+            np.savez(weights.name, *self.network.get_weights())
+            words = [sys.executable, "-m", "bench.from_jax", self.model.name, weights.name, str(path)]
+            subprocess.run(words, check=True, env=os.environ | {"KERAS_BACKEND": "jax"})
 
     def inputs(self, path: Path) -> None:
         arrays = self.samples(0)
@@ -126,6 +136,8 @@ def export(model: Model) -> None:
         exporter.write("model.tflite", exporter.tflite)
     if not model.quantized and not model.sizes:
         exporter.write("model.onnx", exporter.onnx)
+    if model.from_jax:
+        exporter.write("from_jax", exporter.from_jax)
     if model in INT8:
         calibration = partial(exporter.float_samples, CALIBRATION_SEEDS, with_results=False)
         exporter.write("calibration.npz", calibration)

@@ -33,6 +33,7 @@ class Model:
     int8: bool = False
     dynamic_range: bool = False  # int8 weights, and activations that are quantised as it runs
     threaded: bool = False  # also timed on two cores
+    from_jax: bool = False  # also as Keras on JAX exports it
     openvino_reads: str = "saved_model"  # the form that OpenVINO runs fastest
     sizes: tuple[Size, ...] = ()
     repository: str = ""  # on Hugging Face, of a trained model; every engine then reads ONNX
@@ -85,7 +86,7 @@ class Model:
 
     @property
     def exported(self) -> bool:
-        last_files = ["expected.npz", *["float/expected.npz"] * (self in INT8)]
+        last_files = ["expected.npz", *["float/expected.npz"] * (self in INT8), *["from_jax"] * self.from_jax]
         return all((self.folder / name).exists() for name in last_files)
 
 
@@ -117,7 +118,7 @@ def quantized(name: str, steps: int) -> Model:
 def dynamic(name: str, tolerance: float) -> Model:
     model = next(model for model in FLOAT if model.name == name)
     model = replace(model, name=f"{name}_dynamic", title=f"{model.title}, dynamic range")
-    return replace(model, dynamic_range=True, tolerance=tolerance, threaded=False)
+    return replace(model, dynamic_range=True, tolerance=tolerance, threaded=False, from_jax=False)
 
 
 FLOAT = [
@@ -127,7 +128,7 @@ FLOAT = [
     Model("resnet8", "ResNet-8", "small_resnet", image(32, 32)),
     Model("lstm", "LSTM", "lstm", {"x": (1, 50, 40)}, openvino_reads="model.onnx"),
     Model("gru", "GRU", "gru", {"x": (1, 50, 40)}),
-    Model("transformer", "Transformer", "transformer", {"x": (1, 128, 256)}, threaded=True),
+    Model("transformer", "Transformer", "transformer", {"x": (1, 128, 256)}, threaded=True, from_jax=True),
     Model("unet", "U-Net", "unet", image(96, 96)),
     deep("mobilenet_v2", "MobileNetV2", threaded=True),
     deep("efficientnet_b0", "EfficientNet-B0"),

@@ -183,11 +183,15 @@ def calibrate(model: Any, rng: np.random.Generator) -> None:
         model(sample(rng, (8, *shape)), training=True)
 
 
-def build(network: str, shapes: dict[str, tuple[int | None, ...]], **options: Any) -> Any:
-    keras.utils.set_random_seed(0)
+def untrained(network: str, shapes: dict[str, tuple[int | None, ...]], **options: Any) -> Any:
     inputs = [keras.Input(shape[1:], name=name) for name, shape in shapes.items()]
-    model = keras.Model(
+    return keras.Model(
         inputs if len(inputs) > 1 else inputs[0], NETWORKS[network](*inputs, **options)
     )
+
+
+def build(network: str, shapes: dict[str, tuple[int | None, ...]], **options: Any) -> Any:
+    keras.utils.set_random_seed(0)
+    model = untrained(network, shapes, **options)
     calibrate(model, np.random.default_rng(1))
     return model

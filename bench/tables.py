@@ -168,7 +168,7 @@ def digits(results: Results) -> str:
 
 
 def front_ends(results: Results) -> str:
-    others = {"ingot_tflite": ".tflite", "ingot_onnx": "ONNX"}
+    others = {"ingot_tflite": ".tflite", "ingot_onnx": "ONNX", "ingot_jax": "JAX"}
     rows = []
     for model in measured(results, FLOAT):
         usual = results.seconds(model.name, "ingot")

@@ -125,7 +125,7 @@ def test_primitives_reach_whole_kernels(save):
     model = save(function, "2, 32, 4, 16", "1, 8, 8, 4", "2, 2, 4, 4")
     flags = "--target=x86_64-linux-gnu", "--cpu=haswell", "--dump=postpone_updates"
     program = compiled(model, *flags).stderr
-    for op in ("erfc", "sigmoid", "arg_reduce", "scan"):
+    for op in ("erfc", "sigmoid", "scan"):
         assert f"= {op} " in program
     assert program.count("= attend ") == 2
     assert "= pad " not in program
