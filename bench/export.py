@@ -65,7 +65,14 @@ class Exporter:
         """Keras settles its backend as it loads, so this takes a process of its own."""
         with tempfile.NamedTemporaryFile(suffix=".npz") as weights:
             np.savez(weights.name, *self.network.get_weights())
-            words = [sys.executable, "-m", "bench.from_jax", self.model.name, weights.name, str(path)]
+            words = [
+                sys.executable,
+                "-m",
+                "bench.from_jax",
+                self.model.name,
+                weights.name,
+                str(path),
+            ]
             subprocess.run(words, check=True, env=os.environ | {"KERAS_BACKEND": "jax"})
 
     def inputs(self, path: Path) -> None:

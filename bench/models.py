@@ -86,7 +86,11 @@ class Model:
 
     @property
     def exported(self) -> bool:
-        last_files = ["expected.npz", *["float/expected.npz"] * (self in INT8), *["from_jax"] * self.from_jax]
+        last_files = [
+            "expected.npz",
+            *["float/expected.npz"] * (self in INT8),
+            *["from_jax"] * self.from_jax,
+        ]
         return all((self.folder / name).exists() for name in last_files)
 
 
@@ -128,7 +132,14 @@ FLOAT = [
     Model("resnet8", "ResNet-8", "small_resnet", image(32, 32)),
     Model("lstm", "LSTM", "lstm", {"x": (1, 50, 40)}, openvino_reads="model.onnx"),
     Model("gru", "GRU", "gru", {"x": (1, 50, 40)}),
-    Model("transformer", "Transformer", "transformer", {"x": (1, 128, 256)}, threaded=True, from_jax=True),
+    Model(
+        "transformer",
+        "Transformer",
+        "transformer",
+        {"x": (1, 128, 256)},
+        threaded=True,
+        from_jax=True,
+    ),
     Model("unet", "U-Net", "unet", image(96, 96)),
     deep("mobilenet_v2", "MobileNetV2", threaded=True),
     deep("efficientnet_b0", "EfficientNet-B0"),

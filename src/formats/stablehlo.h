@@ -98,7 +98,7 @@ static inline bool hlo_holds_weights(const HloType *type) {
 HloAttribute *hlo_field(const HloAttribute *dictionary, const char *name);
 HloAttribute *hlo_attribute(const HloOp *op, const char *name);
 const char *hlo_text(const HloAttribute *attribute);
-// The name that users know an op by, which for a custom call is its target's.
+// The name that users know an op by, which a custom call or a composite has among its attributes.
 const char *hlo_op_label(const HloOp *op);
 // A tensor's values, decoded once. If the file gives one for all, that is a scalar.
 Tensor hlo_tensor(Context *ctx, HloAttribute *attribute);

@@ -13,13 +13,13 @@ static const char *const FIELDS[LITE_UNKNOWN + 1] = {
     [LITE_STABLEHLO_COMPARE] = "4comparison_direction 4compare_type",
     [LITE_STABLEHLO_CONCATENATE] = "8dimension",
     [LITE_STABLEHLO_CONVOLUTION] =
-        "Vwindow_strides Vpadding Vlhs_dilation Vrhs_dilation Bwindow_reversal "
-        "8input_batch_dimension 8input_feature_dimension Vinput_spatial_dimensions "
-        "8kernel_input_feature_dimension 8kernel_output_feature_dimension "
-        "Vkernel_spatial_dimensions 8output_batch_dimension 8output_feature_dimension "
-        "Voutput_spatial_dimensions 8feature_group_count 8batch_group_count",
-    [LITE_STABLEHLO_DOT_GENERAL] = "Vlhs_batching_dimensions Vrhs_batching_dimensions "
-                                   "Vlhs_contracting_dimensions Vrhs_contracting_dimensions",
+        ("Vwindow_strides Vpadding Vlhs_dilation Vrhs_dilation Bwindow_reversal "
+         "8input_batch_dimension 8input_feature_dimension Vinput_spatial_dimensions "
+         "8kernel_input_feature_dimension 8kernel_output_feature_dimension "
+         "Vkernel_spatial_dimensions 8output_batch_dimension 8output_feature_dimension "
+         "Voutput_spatial_dimensions 8feature_group_count 8batch_group_count"),
+    [LITE_STABLEHLO_DOT_GENERAL] = ("Vlhs_batching_dimensions Vrhs_batching_dimensions "
+                                    "Vlhs_contracting_dimensions Vrhs_contracting_dimensions"),
     [LITE_STABLEHLO_DYNAMIC_SLICE] = "Vslice_sizes",
     [LITE_STABLEHLO_GATHER] =
         "Voffset_dims Vcollapsed_slice_dims Vstart_index_map 8index_vector_dim Vslice_sizes",
@@ -29,8 +29,8 @@ static const char *const FIELDS[LITE_UNKNOWN + 1] = {
     [LITE_STABLEHLO_REDUCE_WINDOW] =
         "Vwindow_dimensions Vwindow_strides Vbase_dilations Vwindow_dilations Vpadding G",
     [LITE_STABLEHLO_RNG_BIT_GENERATOR] = "1rng_algorithm",
-    [LITE_STABLEHLO_SCATTER] = "- Vupdate_window_dims Vinserted_window_dims "
-                               "Vscatter_dims_to_operand_dims 8index_vector_dim - G",
+    [LITE_STABLEHLO_SCATTER] = ("- Vupdate_window_dims Vinserted_window_dims "
+                                "Vscatter_dims_to_operand_dims 8index_vector_dim - G"),
     [LITE_STABLEHLO_SLICE] = "Vstart_indices Vlimit_indices Vstrides",
     [LITE_STABLEHLO_SORT] = "8dimension - G",
     [LITE_STABLEHLO_TRANSPOSE] = "Vpermutation",
@@ -47,7 +47,8 @@ Indices lite_hlo_regions(Context *ctx, const LiteOp *op) {
   for (int i = 0; i < fields.count; i++) {
     if (*fields.items[i] == 'G')
       PUSH(ctx, &graphs, (int)flat_int(op->options, i, 4, 0));
-    const FlatVector several = *fields.items[i] == 'S' ? flat_vector(op->options, i, 4) : (FlatVector){0};
+    const FlatVector several =
+        *fields.items[i] == 'S' ? flat_vector(op->options, i, 4) : (FlatVector){0};
     for (int k = 0; k < several.count; k++)
       PUSH(ctx, &graphs, (int)flat_int_at(several, k));
   }

@@ -199,8 +199,11 @@ const char *hlo_text(const HloAttribute *attribute) {
 }
 
 const char *hlo_op_label(const HloOp *op) {
-  const char *target = hlo_text(hlo_attribute(op, "call_target_name"));
-  return target && string_equal(op->type, "custom_call") ? target : op->type;
+  const char *own = string_equal(op->type, "custom_call")
+                        ? hlo_text(hlo_attribute(op, "call_target_name"))
+                    : string_equal(op->type, "composite") ? hlo_text(hlo_attribute(op, "name"))
+                                                          : NULL;
+  return own ? own : op->type;
 }
 
 // Tensors

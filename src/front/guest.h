@@ -32,6 +32,11 @@ typedef struct {
   // whose main function is called.
   GuestValues (*lower)(void *guest, Builder *b, Bytes definition, GuestValues inputs);
   Values (*lower_decoded)(void *guest, Builder *b, const DecodedOp *op, Values inputs); // or null
+  // May be null. Appends the ops within `definition` to a host's list, and gives the tensors of its
+  // results. It adds tensors for as many of the first inputs as are left out. From then on this
+  // guest serves that definition alone: lower() numbers the ops' origins on from the builder's, and
+  // what it learns of their shapes goes into the next list.
+  Indices (*list)(void *guest, Bytes definition, SourceGraph *graph, Indices inputs);
 } GuestOps;
 
 // From the table of front ends. Null for a format that is never a guest.

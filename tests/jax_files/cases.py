@@ -6,7 +6,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax, nn, random
+from jax import lax, nn, random, sharding
 from jax.scipy import linalg, signal, special
 
 RNG = np.random.default_rng(0)
@@ -57,6 +57,10 @@ def by_name(module, names):
 EDGES = np.array([0, -0.0, 0.5, -0.5, 1.5, 2.5, -3, np.inf, -np.inf, np.nan, 7, 7], np.float32)
 KEY = np.array([7, 42], np.uint32)
 
+ON_ONE_DEVICE = sharding.NamedSharding(
+    jax.make_mesh((1,), "a", axis_types=(sharding.AxisType.Auto,)), sharding.PartitionSpec("a")
+)
+
 # Element-wise
 
 case("arithmetic", by_name(jnp, "add subtract multiply divide"), floats(3, 5), floats(5))
@@ -96,6 +100,15 @@ case(
     "complex", lambda z, w: [z * w + z / w, abs(z), jnp.exp(z), z.conj(), z == w], *complexes(2, 6)
 )
 case("complex_moves", lambda z: [z.T[::-1], z.sum(0), z @ z.T, jnp.pad(z, 1)], complexes(3, 4))
+
+case("incomplete_gamma", special.gammainc, positive(6), positive(6))
+case("integer_powers", lambda x, n: [x**n, jnp.float32(x) ** n], ints(-3, 4, 20), ints(0, 5, 20))
+case("bfloat16", lambda x: jnp.float32(jnp.abs(jnp.bfloat16(x)).max(0) * 2), floats(3, 9))
+MASK = floats(3, 7) > 0
+case("constants", lambda x: [x * MASK, x + np.ones((3, 7), "f4"), MASK | True], floats(3, 7))
+NIBBLES = ints(-8, 8, 6, 4).astype(jnp.int4)
+case("int4_weights", lambda x: x @ jnp.asarray(NIBBLES).astype(x.dtype), floats(2, 6))
+case("empty", lambda x: [x.sum(0), x.T @ x, jnp.vstack([x, jnp.ones(3)])], floats(0, 3))
 
 # Moving elements
 
@@ -141,6 +154,17 @@ case(
     floats(4, 8),
 )
 
+case(
+    "patches",
+    jax.vmap(lambda x, i: lax.dynamic_slice(x, i, (2, 1, 3)), (None, 0)),
+    floats(5, 4, 6),
+    ints(-6, 7, 7, 3),
+)
+case("narrow_indices", lambda x, i: x[i, i], floats(200, 200), ints(0, 200, 9, dtype=np.uint8))
+case("spread_indices", lambda x, i: x[i, :, i[::-1]], floats(4, 3, 5), ints(0, 4, 6))
+case("gather_gradient", jax.grad(lambda x, i: (x[i, 1:] ** 2).sum()), floats(5, 3), ints(0, 5, 7))
+case("interpolate", lambda x, y: jnp.interp(x, jnp.arange(6.0), y), positive(9) * 3, floats(6))
+
 # Folding and sorting
 
 case("reductions", lambda x: [f(x, (0, 2)) for f in (jnp.sum, jnp.prod, jnp.max)], floats(3, 4, 5))
@@ -157,6 +181,14 @@ case("sort", lambda x: [jnp.sort(x), jnp.argsort(x), jnp.argsort(x, descending=T
 case("sort_by_keys", lambda *x: lax.sort(x, 0, num_keys=2), *ints(0, 3, 3, 9, 2))
 case("top_k", lambda x: lax.top_k(x, 3), floats(4, 9))
 case("top_k_edges", lambda x: lax.top_k(x, 12), np.append(EDGES, -EDGES))
+
+case(
+    "approximate_top_k",
+    lambda x: [lax.approx_max_k(x, 3), lax.approx_min_k(x, 2, 0)],
+    floats(4, 20),
+)
+case("complex_sort", jnp.sort, complexes(7).round())
+case("log_cumulative_sum", lax.cumlogsumexp, floats(7))
 
 # Products and windows
 
@@ -204,6 +236,19 @@ case(
     ),
     IMAGE,
     floats(3, 3, 2, 6),
+)
+
+
+case(
+    "conv_upsampled",
+    lambda x, w: [
+        conv_last(
+            x, w, padding=padding, lhs_dilation=(3, 2), rhs_dilation=(1, 2), feature_group_count=2
+        )
+        for padding in ([(1, 3), (2, 0)], [(4, 0), (0, 6)], [(-1, 2), (2, 2)])
+    ],
+    IMAGE,
+    floats(3, 2, 2, 6),
 )
 
 
@@ -316,6 +361,8 @@ case(
 )
 case("for_tpu", lambda x: jnp.linalg.cholesky(x @ x.mT).cumsum(1), SQUARE, platforms=("tpu",))
 
+case("sharded", lambda x: 2 * lax.with_sharding_constraint(x + 1, ON_ONE_DEVICE), floats(4))
+
 # Random numbers
 
 case("uniform", lambda k: [random.uniform(k, (3, 5)), random.normal(k, (7,))], KEY)
@@ -324,6 +371,9 @@ case(
     "sampling", lambda k, x: [random.categorical(k, x), random.permutation(k, 9)], KEY, floats(4, 6)
 )
 case("dropout", lambda x: x * random.bernoulli(random.key(3), 0.5, x.shape), floats(4, 6))
+
+case("rbg", lambda k: random.uniform(random.wrap_key_data(jnp.tile(k, 2), impl="rbg"), (3, 5)), KEY)
+case("distributions", lambda k: [random.randint(k, (5,), 0, 9), random.gamma(k, 2.0, (3,))], KEY)
 
 # Sizes that vary
 
@@ -387,3 +437,27 @@ case(
     shapes=("b, n, 2, 8",) * 3,
 )
 case("sized_random", lambda k, x: x + random.uniform(k, x.shape), KEY, ROWS, shapes=(None, "b, 6"))
+case(
+    "sized_cache",
+    lambda c, x: lax.dynamic_update_slice(jnp.vstack([c, c]), x, (c.shape[0], 0)),
+    ROWS,
+    floats(1, 6),
+    shapes=("n, 6", None),
+)
+case(
+    "sized_cond", lambda x: lax.cond(x.sum() > 0, jnp.cumsum, jnp.ravel, x), ROWS, shapes=("b, 6",)
+)
+case("sized_top_k", lambda x: lax.top_k(x, x.shape[1] - 1), ROWS, shapes=("5, n",))
+case(
+    "sized_norm",
+    lambda x: [nn.standardize(x), nn.gelu(x, False), nn.softmax(x, 0)],
+    ROWS,
+    shapes=("b, n",),
+)
+case("sized_upsampling", conv_up, IMAGE, floats(3, 3, 4, 2), shapes=("2, h, w, 4", None))
+case(
+    "sized_resize",
+    lambda x: jax.image.resize(x, (2 * x.shape[0], 6), "nearest"),
+    ROWS,
+    shapes=("b, 6",),
+)

@@ -43,8 +43,30 @@ def test_ports_have_the_functions_names(save):
     inputs = {"p.w": np.ones((3, 2), np.float32), "x": np.ones((4, 3), np.float32)}
     got = harness.run(model, inputs, "--fetch", "y")
     harness.assert_all_close(got, {"y": np.full((4, 2), 3, np.float32)})
-    assert "there is no output 'w'" in compiled(model, "--fetch", "w", status=1).stderr
+    assert "there is no tensor 'w'" in compiled(model, "--fetch", "w", status=1).stderr
     assert "expected shape ?x3, found 4x5" in compiled(model, "--feed", "x=4x5", status=1).stderr
+
+
+def test_a_module_is_cut_at_the_tensors_that_place_names(save):
+    from jax import nn
+    from jax.numpy import linalg
+
+    model = save(lambda x: nn.relu(linalg.qr(2 * x, "r")) + 1, "3, 3")
+    pins = (
+        "--devices",
+        "GPU,CPU",
+        "--pin",
+        "multiply=GPU",
+        "--pin",
+        "maximum=GPU",
+        "--pin",
+        "add=GPU",
+    )
+    placed = harness.ingot("place", model, *pins).stdout
+    doubled, factor = re.search(r"geqrf_ffi\s+--feed '(%\d+).*\s+--fetch '(%\d+)", placed).groups()
+    x = np.arange(-4, 5, dtype=np.float32).reshape(3, 3)
+    harness.assert_all_close(harness.run(model, {"x": x}, "--fetch", doubled), {doubled: 2 * x})
+    harness.assert_all_close(harness.run(model, {factor: x}), {"result": np.triu(x).clip(0) + 1})
 
 
 def test_bare_bytecode_takes_its_sizes_from_feeds(save):
@@ -118,7 +140,10 @@ def test_primitives_reach_whole_kernels(save):
     def function(q, x, w):
         pooled = lax.reduce_window(x, -np.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
         k = q[:, :, :2]
-        attended = [nn.dot_product_attention(q, q, q), nn.dot_product_attention(q, k, k, is_causal=True)]
+        attended = [
+            nn.dot_product_attention(q, q, q),
+            nn.dot_product_attention(q, k, k, is_causal=True),
+        ]
         spread = lax.conv_transpose(x, w, (2, 2), "SAME")
         return attended, nn.gelu(x, False), nn.sigmoid(x), pooled, spread, x.argmax(1), x.cumsum(2)
 

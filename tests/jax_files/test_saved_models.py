@@ -32,6 +32,7 @@ def test_jax2tf_with_variables_and_sizes(tmp_path, rng):
     tf.saved_model.save(module, str(tmp_path), signatures=module.serve)
     for flags in ([], ["--feed", "x={b}x6", "--dim", "b=1..8"]):
         harness.assert_all_close(harness.run(tmp_path, {"x": x}, *flags), function(w, x))
+    assert "fft" in harness.ingot("place", tmp_path, "--devices", "GPU,CPU").stdout
 
 
 @pytest.fixture(scope="module")

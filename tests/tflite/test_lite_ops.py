@@ -74,6 +74,8 @@ def test_the_cases_and_the_manual_cover_every_op():
     supported = harness.ingot("ops", "--tflite").stdout.split()
     custom = {name for name in supported if not name.isupper()}  # test_custom_ops.py has those
     guests = {name for name in supported if "STABLEHLO" in name}  # and test_stablehlo.py these
-    assert {code for model in all_models() for code in model.codes} | guests == set(supported) - custom
+    assert {code for model in all_models() for code in model.codes} | guests == set(
+        supported
+    ) - custom
     manual = (harness.ROOT / "docs" / "tflite.md").read_text().partition("## Ops")[2]
     assert manual.split("```")[1].split() == supported

@@ -64,7 +64,10 @@ def movement(g):
     yield op(g, "RESHAPE", [fed], shape=(2, 6)), x.reshape(2, 6)
     yield op(g, "TRANSPOSE", [fed], permutation=[1, 0]), x.T
     yield op(g, "CONCATENATE", [fed, fed], dimension=1), np.hstack([x, x])
-    yield op(g, "SLICE", [fed], startIndices=[1, 0], limitIndices=[3, 4], strides=[1, 2]), x[1:, ::2]
+    yield (
+        op(g, "SLICE", [fed], startIndices=[1, 0], limitIndices=[3, 4], strides=[1, 2]),
+        x[1:, ::2],
+    )
     yield op(g, "DYNAMIC_SLICE", [fed, *at], sliceSizes=[2, 3]), x[1:, 1:]
     yield op(g, "DYNAMIC_UPDATE_SLICE", [fed, 2 * x[1:], *at]), np.vstack([x[:1], 2 * x[1:]])
     spread = op(g, "BROADCAST_IN_DIM", [fed], shape=(3, 2, 4), broadcastDimensions=[0, 2])
@@ -83,7 +86,10 @@ def products_and_folds(g):
     settings = {"windowReversal": [True], "padding": [2, 2], "featureGroupCount": 1}
     convolved = op(g, "CONVOLUTION", [g.feed(x[:1, None]), w[:1, None, :3]], **layout, **settings)
     yield convolved, np.convolve(x[0], w[0, :3])[None, None]
-    yield op(g, "REDUCE", [fed, 0.0], dimensions=[1], bodySubgraphIndex=function(g, "ADD")), x.sum(1)
+    yield (
+        op(g, "REDUCE", [fed, 0.0], dimensions=[1], bodySubgraphIndex=function(g, "ADD")),
+        x.sum(1),
+    )
     above = function(g, "COMPARE", "bool", comparisonDirection=ABOVE)
     yield op(g, "SORT", [fed], dimension=1, comparatorSubgraphIndex=above), -np.sort(-x)
 
@@ -124,9 +130,13 @@ def by_litert():
     window = {"windowDimensions": [2, 2], "windowStrides": [2, 1], "padding": [0, 1, 1, 0]}
     window |= {"baseDilations": [1, 1], "windowDilations": [1, 2]}
     g.output(op(g, "REDUCE_WINDOW", [x, -9.0], **window, bodySubgraphIndex=function(g, "MAXIMUM")))
-    for state, dtype in (([1, 2], "uint32"), ([3, 2**64 - 1, 5], "uint64")):
+    for state, dtype in (([1, 2], "uint32"), ([3, 2**32 - 1, 5], "uint64")):
         inputs = [g.feed(np.array(state, np.uint64))]
-        g.output(*op(g, "RNG_BIT_GENERATOR", inputs, ["uint64", dtype], (3, 3), algorithm=1))
+        next_state, bits = op(
+            g, "RNG_BIT_GENERATOR", inputs, ["uint64", dtype], (3, 3), algorithm=1
+        )
+        g.table.tensors[next_state.index].shape = [len(state)]
+        g.output(next_state, bits)
     return model
 
 

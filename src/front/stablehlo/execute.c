@@ -35,6 +35,8 @@ const HloFunction *hlo_function(const HloImporter *im, const HloAttribute *name)
 // What a 16-bit float's op computed in float32 is rounded here.
 static Value as_declared(Builder *b, Value value, const HloType *type, const char *what) {
   Context *ctx = b->ctx;
+  if (value.kind == VALUE_NONE) // a cut has left it out
+    return value;
   if (dtype_is_half(type->dtype) && value_dtype(value) == DT_F32)
     value.node = ir_convert(b, value.node, type->dtype);
   Shape shape = value.node->shape;
@@ -77,16 +79,13 @@ Values hlo_lower_decoded(HloImporter *im, const DecodedOp *op, Values inputs) {
   return s.outputs;
 }
 
-// The ops of a function that is called stand for themselves.
 static void lower_in_context(HloSite *s) {
   HloImporter *im = s->im;
-  if (string_equal(s->op->type, "call")) {
-    lower_site(s);
-    return;
-  }
+  if (!s->row)
+    hlo_refuse_missing(im, s->op);
   const bool was_nested = im->is_nested;
   const Origin origin = {hlo_op_label(s->op), s->op->name, im->host ? im->host->subgraph : 0,
-                         im->host ? im->host->index : im->results.count};
+                         (im->host ? im->host->index : 0) + im->results.count};
   const Origins *outer = s->b->origins;
   s->b->origins = origins_of(s->ctx, duplicate(s->ctx, &origin, sizeof origin));
   subject_push(s->ctx, format(s->ctx, "%.100s at '%s'", origin.op, origin.name));
@@ -95,8 +94,24 @@ static void lower_in_context(HloSite *s) {
   im->is_nested = was_nested;
   subject_pop(s->ctx);
   s->b->origins = outer;
-  if (!was_nested)
-    PUSH(s->ctx, &im->results, s->outputs);
+}
+
+// One that is in the module's list of ops.
+static void lower_outermost(HloSite *s) {
+  HloImporter *im = s->im;
+  const HloCut *cut = im->cut;
+  const int index = im->results.count, count = s->op->outputs.count;
+  if (!cut || cut->is_live[index])
+    lower_in_context(s);
+  else
+    s->outputs = (Values){NEW_ARRAY(s->ctx, Value, count), count, count};
+  for (int i = 0; cut && i < count; i++) {
+    Value *known = &cut->values[cut->graph->ops.items[index].outputs.items[i]];
+    if (known->kind == VALUE_NONE)
+      *known = s->outputs.items[i];
+    s->outputs.items[i] = *known;
+  }
+  PUSH(s->ctx, &im->results, s->outputs);
 }
 
 static Values values_of(Context *ctx, const HloFrame *frame, Indices indices) {
@@ -104,6 +119,21 @@ static Values values_of(Context *ctx, const HloFrame *frame, Indices indices) {
   for (int i = 0; i < indices.count; i++)
     values.items[i] = frame->values[indices.items[i]];
   return values;
+}
+
+// Where sizes vary, a function takes them all before its own arguments.
+static void lower_call(HloSite *s) {
+  const Values inputs = s->inputs;
+  const HloFunction *callee = hlo_function(s->im, hlo_attribute(s->op, "callee"));
+  s->outputs = hlo_call(s->im, callee, inputs);
+  expect_range(s->ctx, "the number of a call's results", s->op->outputs.count, s->outputs.count,
+               s->outputs.count);
+  if (inputs.count < 2 || s->outputs.count != 1)
+    return;
+  Node *x = inputs.items[inputs.count - 2].node, *y = LAST(inputs).node,
+       **result = &s->outputs.items[0].node;
+  if (x && y && *result)
+    *result = hlo_better_call(s->b, x, y, *result);
 }
 
 static void execute_op(HloImporter *im, HloFrame *frame, const HloOp *op) {
@@ -115,9 +145,10 @@ static void execute_op(HloImporter *im, HloFrame *frame, const HloOp *op) {
                frame,
                .inputs = values_of(im->ctx, frame, op->inputs)};
   hlo_spend(im, 1 + op->inputs.count + op->outputs.count);
-  if (!s.row)
-    hlo_refuse_missing(im, op);
-  lower_in_context(&s);
+  if (string_equal(op->type, "call")) // the ops of its function stand for themselves
+    lower_call(&s);
+  else
+    (im->is_nested ? lower_in_context : lower_outermost)(&s);
   for (int i = 0; i < op->outputs.count; i++)
     frame->values[op->outputs.items[i]] = s.outputs.items[i];
 }

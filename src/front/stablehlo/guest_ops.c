@@ -15,16 +15,25 @@ static HloImporter importer_for(const HloImporter *guest, Builder *b) {
 }
 
 static GuestValues lower(void *guest, Builder *b, Bytes bytecode, GuestValues inputs) {
-  HloImporter im = importer_for(guest, b);
-  im.module = hlo_read(b->ctx, bytecode);
+  HloImporter *listed = guest, im = importer_for(guest, b);
+  im.module = listed->module ? listed->module : hlo_read(b->ctx, bytecode);
+  im.is_nested = !listed->module;
   Values arguments = {0};
   for (int i = 0; i < inputs.count; i++)
     PUSH(b->ctx, &arguments, inputs.items[i].value);
   const Values results = hlo_call(&im, im.module->main, arguments);
+  listed->results = im.results;
   GuestValues outputs = {0};
   for (int i = 0; i < results.count; i++)
     PUSH(b->ctx, &outputs, (GuestValue){results.items[i], NULL});
   return outputs;
+}
+
+static Indices list(void *guest, Bytes bytecode, SourceGraph *graph, Indices inputs) {
+  HloImporter *im = guest;
+  if (!im->module)
+    im->module = hlo_read(im->ctx, bytecode);
+  return hlo_list_within(im, graph, inputs);
 }
 
 static Values lower_decoded(void *guest, Builder *b, const DecodedOp *op, Values inputs) {
@@ -32,4 +41,4 @@ static Values lower_decoded(void *guest, Builder *b, const DecodedOp *op, Values
   return hlo_lower_decoded(&im, op, inputs);
 }
 
-const GuestOps stablehlo_guest_ops = {open_guest, refusal, lower, lower_decoded};
+const GuestOps stablehlo_guest_ops = {open_guest, refusal, lower, lower_decoded, list};

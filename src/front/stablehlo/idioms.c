@@ -16,15 +16,15 @@ static Node *logistic_argument(const Node *sum) {
   return exponent->op == OP_NEG ? exponent->operands[0] : NULL;
 }
 
-// The logistic function, and the last step of a softmax.
 static Node *unreshaped(Node *x) { return x->op == OP_RESHAPE ? x->operands[0] : x; }
 
 // Whether `folded` has the fold of x along an axis, which stays. Axes of 1 may have come and gone.
 static bool is_fold_of(Context *ctx, Node *folded, Op combine, Node *x, int axis) {
   const Shape kept = shape_with(ctx, &x->shape, axis, dim_fixed(1));
   const Node *fold = unreshaped(folded);
-  if (!shape_equal(&folded->shape, &kept) || fold->op != OP_REDUCE || fold->as.reduce.combine != combine ||
-      __builtin_popcount(fold->as.reduce.axes) != 1 || unreshaped(fold->operands[0]) != unreshaped(x))
+  if (!shape_equal(&folded->shape, &kept) || fold->op != OP_REDUCE ||
+      fold->as.reduce.combine != combine || __builtin_popcount(fold->as.reduce.axes) != 1 ||
+      unreshaped(fold->operands[0]) != unreshaped(x))
     return false;
   const Shape *own = &fold->operands[0]->shape;
   const int along = __builtin_ctz(fold->as.reduce.axes);

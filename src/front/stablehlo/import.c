@@ -1,7 +1,6 @@
 // From a request to a program: the ports of a file that holds a module.
 #include "stablehlo/import.h"
 
-#include "base/suggest.h"
 #include "ir/inputs.h"
 #include "stablehlo/ops/site.h"
 
@@ -9,18 +8,8 @@ typedef struct {
   HloImporter *im;
   const HloFile *file;
   const Request *request;
-  Values arguments;
+  Values inputs; // one that a cut leaves out is empty
 } Import;
-
-static int port_named(Context *ctx, HloPorts ports, const char *role, const char *name) {
-  Strings names = {0};
-  for (int i = 0; i < ports.count; i++) {
-    if (string_equal(ports.items[i].name, name))
-      return i;
-    PUSH(ctx, &names, ports.items[i].name);
-  }
-  fail(ctx, "there is no %s '%s'%s", role, name, suggest(ctx, name, names.items, names.count));
-}
 
 static DType port_dtype(Context *ctx, const HloPort *port) {
   if (port->type->dtype == DT_NONE || hlo_is_narrow(port->type))
@@ -40,40 +29,74 @@ static Value declare_input(const Import *import, const HloPort *port, Shape shap
   return dtype == DT_C64 ? deinterleaved(b, node) : tensor_value(node);
 }
 
-static void declare_output(Builder *b, const HloPort *port, Value value) {
-  port_dtype(b->ctx, port);
+static void declare_output(Builder *b, const char *name, Value value) {
   PUSH(b->ctx, &b->program->body->results,
        value.kind == VALUE_COMPLEX ? interleaved(b, value) : value.node);
   PUSH(b->ctx, &b->program->outputs,
-       (Port){port->name, .dtype = value_dtype(value), .shape = value.node->shape});
+       (Port){name, .dtype = value_dtype(value), .shape = value.node->shape});
+}
+
+// The inputs that the request needs, and then the other tensors that it feeds.
+static HloPorts ports_fed(Context *ctx, const Import *import, Indices *tensors) {
+  const HloCut *cut = import->im->cut;
+  const HloFile *file = import->file;
+  HloPorts ports = {0};
+  for (int i = 0; i < file->inputs.count; i++)
+    if (!cut || cut->is_needed[i] || hlo_feed(import->request, &file->inputs.items[i])) {
+      PUSH(ctx, &ports, file->inputs.items[i]);
+      PUSH(ctx, tensors, i);
+    }
+  for (int i = 0; cut && i < import->request->feeds.count; i++) {
+    const char *name = import->request->feeds.items[i].name;
+    const int place = hlo_tensor_named(ctx, cut, file, name, false);
+    if (place < file->inputs.count)
+      continue;
+    const SourceTensor *tensor = &cut->graph->tensors.items[place];
+    const HloType type = {"of that tensor", tensor->dtype, 8, tensor->is_unranked, tensor->shape};
+    PUSH(ctx, &ports, (HloPort){name, .type = duplicate(ctx, &type, sizeof type)});
+    PUSH(ctx, tensors, place);
+  }
+  return ports;
+}
+
+static void declare_inputs(Context *ctx, Import *import) {
+  const HloCut *cut = import->im->cut;
+  const int count = import->file->inputs.count;
+  Indices tensors = {0};
+  const HloPorts ports = ports_fed(ctx, import, &tensors);
+  const Shape *shapes = hlo_input_shapes(import->im->b, ports, import->request);
+  import->inputs = (Values){cut ? cut->values : NEW_ARRAY(ctx, Value, count), count, count};
+  for (int i = 0; i < tensors.count; i++)
+    import->inputs.items[tensors.items[i]] = declare_input(import, &ports.items[i], shapes[i]);
 }
 
 static void import_module(Context *ctx, void *argument) {
   Import *import = argument;
   const HloFile *file = import->file;
+  const HloFunction *main = file->module->main;
   const Request *request = import->request;
   Builder *b = import->im->b;
-  for (int i = 0; i < request->feeds.count; i++)
-    port_named(ctx, file->inputs, "input", request->feeds.items[i].name);
-  const Shape *shapes = hlo_input_shapes(b, file, request);
+  const HloCut *cut = import->im->cut = hlo_cut(import->im, file, request);
+  declare_inputs(ctx, import);
+  Values arguments = {0};
   if (file->takes_platform) {
-    const HloFunction *main = file->module->main;
     const DType given = main->values.items[hlo_body(main)->arguments.items[0]].type->dtype;
-    PUSH(ctx, &import->arguments,
+    PUSH(ctx, &arguments,
          tensor_value(ir_int(b, given == DT_I64 ? DT_I64 : DT_I32, file->platform)));
   }
-  for (int i = 0; i < file->inputs.count; i++)
-    PUSH(ctx, &import->arguments, declare_input(import, &file->inputs.items[i], shapes[i]));
-  const Values results = hlo_call(import->im, file->module->main, import->arguments);
-  const int count = request->fetches.count ? request->fetches.count : results.count;
-  if (!count)
-    fail(ctx, "the module has no outputs");
-  for (int i = 0; i < count; i++) {
-    const int place = request->fetches.count
-                          ? port_named(ctx, file->outputs, "output", request->fetches.items[i].name)
-                          : i;
-    declare_output(b, &file->outputs.items[place], results.items[place]);
+  for (int i = 0; i < import->inputs.count; i++)
+    PUSH(ctx, &arguments, import->inputs.items[i]);
+  const Values results = hlo_call(import->im, main, arguments);
+  for (int i = 0; i < request->fetches.count; i++) {
+    const char *name = request->fetches.items[i].name;
+    declare_output(b, name, cut->values[hlo_tensor_named(ctx, cut, file, name, true)]);
   }
+  for (int i = 0; !request->fetches.count && i < results.count; i++) {
+    port_dtype(ctx, &file->outputs.items[i]);
+    declare_output(b, file->outputs.items[i].name, results.items[i]);
+  }
+  if (!b->program->outputs.count)
+    fail(ctx, "the module has no outputs");
 }
 
 static void refuse_option(Context *ctx, bool is_set, const char *option) {
@@ -115,7 +138,8 @@ static const SourceModel *list_ops(Context *ctx, const Request *request) {
   subject_push(ctx, file.path);
   if (!attempt(ctx, import_module, &import) && failure_kind(ctx) == FAILURE_MEMORY)
     fail_again(ctx);
-  const SourceModel *list = hlo_list(import.im, import.file, import.arguments);
+  SourceModel *list = NEW(ctx, SourceModel);
+  PUSH(ctx, &list->graphs, *hlo_list(import.im, import.file, import.inputs));
   subject_pop(ctx);
   return list;
 }

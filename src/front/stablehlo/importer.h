@@ -10,6 +10,14 @@
 #include "ir/request.h"
 #include "ir/sizes.h"
 
+// The part of a module that a request asks for, in the terms of its list of ops.
+typedef struct {
+  const SourceGraph *graph;
+  bool *is_live;   // by op
+  bool *is_needed; // by tensor
+  Value *values;   // by tensor: those that are fed, and then those that have been computed
+} HloCut;
+
 typedef struct {
   Context *ctx;
   Builder *b;
@@ -22,6 +30,7 @@ typedef struct {
   // What each of the outermost ops gave: those of main and of the functions that it calls.
   Array(Values) results;
   bool is_nested; // within one of those
+  HloCut *cut;    // null for the whole module
 } HloImporter;
 
 // One run of a function.
@@ -47,12 +56,21 @@ _Noreturn void hlo_refuse_missing(HloImporter *im, const HloOp *op);
 
 // list.c
 
-const SourceModel *hlo_list(HloImporter *im, const HloFile *file, Values inputs);
+// As GuestOps.list.
+Indices hlo_list_within(HloImporter *im, SourceGraph *graph, Indices inputs);
+const SourceGraph *hlo_list(HloImporter *im, const HloFile *file, Values inputs);
+
+// cut.c
+
+// Null unless the request fetches something, or feeds more than inputs.
+HloCut *hlo_cut(HloImporter *im, const HloFile *file, const Request *request);
+int hlo_tensor_named(Context *ctx, const HloCut *cut, const HloFile *file, const char *name,
+                     bool is_fetch);
 
 // sizes.c
 
 // The shape of each input: what the file says, the request, and the one of the other.
-Shape *hlo_input_shapes(Builder *b, const HloFile *file, const Request *request);
+Shape *hlo_input_shapes(Builder *b, HloPorts ports, const Request *request);
 const Feed *hlo_feed(const Request *request, const HloPort *port); // or null
 
 // idioms.c. JAX writes out some functions that are better kept whole. Each of these gives the node

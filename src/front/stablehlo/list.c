@@ -5,6 +5,7 @@
 typedef struct {
   HloImporter *im;
   SourceGraph graph;
+  int first_op; // of the module's own
 } Lister;
 
 // Lowering knows more than the file says, as far as it got.
@@ -12,7 +13,7 @@ static int add_tensor(Lister *l, const HloType *type, Values lowered, int index,
   const int place = l->graph.tensors.count;
   SourceTensor tensor = {format(l->im->ctx, "%%%d", place), type->dtype, type->shape, is_constant,
                          type->is_unranked};
-  if (index < lowered.count) {
+  if (index < lowered.count && lowered.items[index].node) {
     const Node *node = lowered.items[index].node;
     tensor.shape = shape_when(&node->shape, NULL);
     tensor.is_constant |= node->is_constant || node->op == OP_SIZES;
@@ -66,12 +67,14 @@ static Indices list_op(Lister *l, const HloFunction *function, const HloOp *op, 
   add_inputs(l, &listed, op, places);
   if (string_equal(op->type, "call"))
     return list_function(l, hlo_function(im, hlo_attribute(op, "callee")), listed.inputs);
-  const int index = l->graph.ops.count;
+  const int index = l->graph.ops.count - l->first_op;
   const Values lowered = index < im->results.count ? im->results.items[index] : (Values){0};
+  bool is_constant = true;
+  for (int i = 0; i < listed.inputs.count; i++)
+    is_constant &= l->graph.tensors.items[listed.inputs.items[i]].is_constant;
   for (int i = 0; i < op->outputs.count; i++)
     PUSH(im->ctx, &listed.outputs,
-         add_tensor(l, function->values.items[op->outputs.items[i]].type, lowered, i,
-                    !listed.inputs.count));
+         add_tensor(l, function->values.items[op->outputs.items[i]].type, lowered, i, is_constant));
   listed.terms = terms_of(l, op, &listed);
   PUSH(im->ctx, &l->graph.ops, listed);
   return listed.outputs;
@@ -100,27 +103,32 @@ static Indices list_function(Lister *l, const HloFunction *function, Indices arg
   return returned.inputs;
 }
 
-const SourceModel *hlo_list(HloImporter *im, const HloFile *file, Values inputs) {
-  Context *ctx = im->ctx;
-  const HloFunction *main = file->module->main;
+Indices hlo_list_within(HloImporter *im, SourceGraph *graph, Indices inputs) {
+  const HloFunction *main = im->module->main;
   const Indices *own = &hlo_body(main)->arguments;
-  Lister l = {im, .graph.name = main->name};
+  Lister l = {im, *graph, graph->ops.count};
   im->work = im->depth = 0;
   Indices arguments = {0};
-  for (int i = 0; i < own->count; i++) {
-    const int port = i - file->takes_platform;
-    PUSH(ctx, &arguments,
-         add_tensor(&l, main->values.items[own->items[i]].type, inputs, i, port < 0));
-    if (port < 0)
-      continue;
-    LAST(l.graph.tensors).name = file->inputs.items[port].name;
-    PUSH(ctx, &l.graph.inputs, i);
+  for (int i = 0; i < own->count - inputs.count; i++)
+    PUSH(im->ctx, &arguments,
+         add_tensor(&l, main->values.items[own->items[i]].type, (Values){0}, 0, true));
+  for (int i = 0; i < inputs.count; i++)
+    PUSH(im->ctx, &arguments, inputs.items[i]);
+  const Indices results = list_function(&l, main, arguments);
+  *graph = l.graph;
+  return results;
+}
+
+const SourceGraph *hlo_list(HloImporter *im, const HloFile *file, Values inputs) {
+  Lister l = {im, .graph.name = im->module->main->name};
+  for (int i = 0; i < file->inputs.count; i++) {
+    PUSH(im->ctx, &l.graph.inputs, add_tensor(&l, file->inputs.items[i].type, inputs, i, false));
+    LAST(l.graph.tensors).name = file->inputs.items[i].name;
   }
-  l.graph.outputs = list_function(&l, main, arguments);
-  for (int i = 0; i < l.graph.outputs.count; i++)
-    if (l.graph.outputs.items[i] >= own->count)
-      l.graph.tensors.items[l.graph.outputs.items[i]].name = file->outputs.items[i].name;
-  SourceModel *list = NEW(ctx, SourceModel);
-  PUSH(ctx, &list->graphs, l.graph);
-  return list;
+  const Indices outputs = hlo_list_within(im, &l.graph, l.graph.inputs);
+  l.graph.outputs = outputs;
+  for (int i = 0; i < outputs.count; i++)
+    if (outputs.items[i] >= file->inputs.count)
+      l.graph.tensors.items[outputs.items[i]].name = file->outputs.items[i].name;
+  return duplicate(im->ctx, &l.graph, sizeof l.graph);
 }

@@ -9,7 +9,7 @@
 typedef struct {
   Builder *b;
   Context *ctx;
-  const HloFile *file;
+  HloPorts ports;
   const Request *request;
   Map sizes;       // Dims by name
   Strings unsized; // names that nothing gives a size
@@ -107,8 +107,7 @@ static void solve(Sizing *z, const char *formula, int64_t size) {
 
 static bool is_batch(const Sizing *z, const char *name) {
   bool leads = false;
-  for (const HloPort *port = z->file->inputs.items;
-       port < z->file->inputs.items + z->file->inputs.count; port++)
+  for (const HloPort *port = z->ports.items; port < z->ports.items + z->ports.count; port++)
     for (int axis = 0; axis < port->type->shape.rank; axis++) {
       if (!port->sizes[axis] || !string_equal(port->sizes[axis], name))
         continue;
@@ -203,10 +202,9 @@ static Shape input_shape(Sizing *z, const HloPort *port) {
   return shape;
 }
 
-Shape *hlo_input_shapes(Builder *b, const HloFile *file, const Request *request) {
+Shape *hlo_input_shapes(Builder *b, HloPorts ports, const Request *request) {
   Context *ctx = b->ctx;
-  Sizing z = {b, ctx, file, .request = request};
-  const HloPorts ports = file->inputs;
+  Sizing z = {b, ctx, ports, .request = request};
   for (int i = 0; i < ports.count; i++)
     for (int axis = 0; axis < ports.items[i].type->shape.rank; axis++)
       if (ports.items[i].sizes[axis] && size_fed(&z, &ports.items[i], axis) >= 0 &&

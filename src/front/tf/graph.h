@@ -63,6 +63,7 @@ struct Step {
   Values values;
   Value uniform; // if set, what every output is: dead, a problem, or the value bound to it
   int listed_as; // its place among the source ops, from 1
+  void *guest;   // of an XlaCallModule whose own ops are listed in its place
 };
 
 // The graph itself, or one use of a function.

@@ -71,4 +71,4 @@ static GuestValues lower(void *guest, Builder *b, Bytes definition, GuestValues 
   return outputs;
 }
 
-const GuestOps tf_guest_ops = {open_guest, refusal, lower, NULL};
+const GuestOps tf_guest_ops = {open_guest, refusal, lower, NULL, NULL};

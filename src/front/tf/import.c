@@ -313,7 +313,7 @@ static Import *lowered(Context *ctx, Opened *opened, const Request *request) {
   for (int i = 0; i < im->interface.outputs.count; i++)
     PUSH(ctx, &results, im->interface.outputs.items[i].edge);
   im->block = schedule(graph, results, (Steps){0});
-  source_ops_number(im->block);
+  source_ops_number(ctx, im->block);
   im->f->state.restores = opened->restores;
   run_init_ops(im->f, request->seed);
   take_supplied_variables(im);

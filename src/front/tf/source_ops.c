@@ -1,4 +1,5 @@
 #include "tf/source_ops.h"
+#include "guest.h"
 
 // The ops that only name a weight, or pass it on, are left out: the weight is a constant tensor.
 static bool does_work(const Step *step) {
@@ -8,10 +9,41 @@ static bool does_work(const Step *step) {
          !step_is_variable(step);
 }
 
-void source_ops_number(const Block *block) {
+typedef struct {
+  Step *step;
+  SourceGraph graph;
+  Indices inputs, outputs;
+} Expansion;
+
+static void expand(Context *ctx, void *argument) {
+  Expansion *e = argument;
+  const AttrValue *module = node_def_attr_of(e->step->def, "module", ATTR_VALUE__VALUE_S);
+  if (!module)
+    fail(ctx, "it has no module");
+  e->outputs =
+      guest_ops(MODEL_STABLEHLO)
+          ->list(e->step->guest, (Bytes){module->s.data, module->s.len}, &e->graph, e->inputs);
+}
+
+// How many ops the step is listed as. One that holds a StableHLO module is the ops of that.
+static int count_ops(Context *ctx, Step *step) {
+  step->guest = NULL;
+  if (step->kind != STEP_OP || !step_is(step, "XlaCallModule"))
+    return 1;
+  step->guest = guest_ops(MODEL_STABLEHLO)->open(ctx);
+  Expansion trial = {.step = step};
+  if (attempt(ctx, expand, &trial) && trial.graph.ops.count)
+    return trial.graph.ops.count;
+  step->guest = NULL; // lowering it will say what is wrong
+  return 1;
+}
+
+void source_ops_number(Context *ctx, const Block *block) {
   for (int i = 0, count = 0; i < block->order.count; i++)
-    if (does_work(block->order.items[i]))
-      block->order.items[i]->listed_as = ++count;
+    if (does_work(block->order.items[i])) {
+      block->order.items[i]->listed_as = count + 1;
+      count += count_ops(ctx, block->order.items[i]);
+    }
 }
 
 typedef struct {
@@ -52,12 +84,29 @@ static void add_inputs(Listing *l, SourceOp *op, const Step *step, int count) {
     PUSH(l->f->ctx, &op->inputs, tensor_place(l, step->inputs.items[i]));
 }
 
+static void add_module(Listing *l, Step *step, Indices inputs) {
+  Context *ctx = l->f->ctx;
+  Expansion e = {step, l->graph, .inputs = inputs};
+  expand(ctx, &e);
+  for (int i = 0; i < e.outputs.count; i++) {
+    const uintptr_t key[] = {(uintptr_t)step, (uintptr_t)i};
+    map_put_bytes(ctx, &l->places, key, sizeof key, &e.outputs.items[i]);
+    if (e.outputs.items[i] >= l->graph.tensors.count)
+      e.graph.tensors.items[e.outputs.items[i]].name = edge_name(ctx, (Edge){step, i});
+  }
+  l->graph = e.graph;
+}
+
 static void add_op(Listing *l, Step *step) {
   const char *type = step->kind == STEP_LOOP     ? "While"
                      : step->kind == STEP_BRANCH ? "If"
                                                  : step->def->op;
   SourceOp op = {.type = type, .name = step->path};
   add_inputs(l, &op, step, step->inputs.count);
+  if (step->guest) {
+    add_module(l, step, op.inputs);
+    return;
+  }
   for (int i = 0; step->kind == STEP_BRANCH && i < step->branch->switches.count; i++)
     add_inputs(l, &op, step->branch->switches.items[i], 1);
   for (int i = 0; i < step->values.count || (i < 64 && step->used_outputs >> i); i++)

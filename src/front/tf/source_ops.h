@@ -7,7 +7,7 @@
 #include "tf/interface.h"
 
 // Sets `listed_as` on the steps that do some work.
-void source_ops_number(const Block *block);
+void source_ops_number(Context *ctx, const Block *block);
 // Once the block has run.
 const SourceModel *source_ops_list(Frame *f, const Block *block, const Interface *interface);
 

@@ -63,7 +63,7 @@ typedef struct {
   const Builtin *builtins[LITE_UNKNOWN + 1];
   void *guest;     // what lowers Flex ops, once there is one
   bool has_tables; // those of Flex ops have been filled
-  void *stablehlo; // likewise StableHLO's
+  void *stablehlo; // what lowers StableHLO's ops
   bool is_resized; // an input differs from the file where that is not dynamic
   int64_t work;    // ops lowered and tensors passed
 } Importer;

@@ -22,7 +22,8 @@ Indices op_callees(const Importer *im, const LiteOp *op) {
     PUSH(im->ctx, &callees, (int)lite_int(op, OPTION_SECOND_SUBGRAPH));
   for (int i = 0; i < callees.count; i++)
     if (callees.items[i] < 0 || callees.items[i] >= im->model->graphs.count)
-      fail(im->ctx, "%s calls subgraph %d, of %d", op->type, callees.items[i], im->model->graphs.count);
+      fail(im->ctx, "%s calls subgraph %d, of %d", op->type, callees.items[i],
+           im->model->graphs.count);
   return callees;
 }
 

@@ -48,7 +48,9 @@ static Shape matrix_shape(Context *ctx, const Node *x) {
 }
 
 // The heads that share their keys may be rows of one matrix, and be told apart for the softmax.
-static bool rows_are_split(const Way *way) { return way->left->shape.rank != way->right->shape.rank; }
+static bool rows_are_split(const Way *way) {
+  return way->left->shape.rank != way->right->shape.rank;
+}
 
 static bool regroup_rows(Rewriter *r, const Node *reshape, Way *way) {
   const int batch = way->right->shape.rank - 2, last = last_axis(reshape);
@@ -59,8 +61,9 @@ static bool regroup_rows(Rewriter *r, const Node *reshape, Way *way) {
   Node **parts[] = {&way->left, &way->visible, &way->bias};
   for (int i = 0; fits && i < COUNT_OF(parts); i++)
     if (*parts[i])
-      *parts[i] = ir_reshape(r->b, *parts[i],
-                             shape_with(r->ctx, &reshape->shape, last, node_dim(*parts[i], last_axis(*parts[i]))));
+      *parts[i] = ir_reshape(
+          r->b, *parts[i],
+          shape_with(r->ctx, &reshape->shape, last, node_dim(*parts[i], last_axis(*parts[i]))));
   return fits;
 }
 
@@ -368,7 +371,8 @@ static Node *fuse(Rewriter *r, const Node *dot) {
   const Origins *own = r->b->origins;
   for (int side = 0; side < 2 && is_float_dot(dot); side++) {
     Way way;
-    if (follow(r, dot->operands[side], 1, 0, &way) && way.softmax_axis == -1 - side && !rows_are_split(&way)) {
+    if (follow(r, dot->operands[side], 1, 0, &way) && way.softmax_axis == -1 - side &&
+        !rows_are_split(&way)) {
       Node *values = new_operand(r, dot, !side);
       if (side) {
         turn(r->b, &way);

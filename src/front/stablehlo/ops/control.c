@@ -1,27 +1,14 @@
-// Calls, loops, branches, assertions, and ops that mean nothing on one device.
+// Composites, loops, branches, assertions, and ops that mean nothing on one device.
 #include <string.h>
 
 #include "lower/regions.h"
 #include "stablehlo/ops/site.h"
 
-static void call(HloSite *s, const char *attribute) {
-  s->outputs = hlo_call(s->im, hlo_function(s->im, hlo_attribute(s->op, attribute)), s->inputs);
-}
-
-// Where sizes vary, a function takes them all before its own arguments.
-static void lower_call(HloSite *s) {
-  call(s, "callee");
-  const int count = s->inputs.count;
-  if (count >= 2 && s->outputs.count == 1)
-    s->outputs.items[0].node =
-        hlo_better_call(s->b, s->inputs.items[count - 2].node, s->inputs.items[count - 1].node,
-                        s->outputs.items[0].node);
-}
-
 static void lower_composite(HloSite *s) {
   const HloRow *own = hlo_composite_row(s->im, s->op);
   if (!own || hlo_value(s, 0).kind == VALUE_COMPLEX) {
-    call(s, "decomposition");
+    s->outputs =
+        hlo_call(s->im, hlo_function(s->im, hlo_attribute(s->op, "decomposition")), s->inputs);
     return;
   }
   s->row = own;
@@ -149,7 +136,7 @@ static void lower_alias(HloSite *s) { s->outputs = s->inputs; }
 #define ALIAS lower_alias, .is_alias = true
 
 HloFamily hlo_control = {
-    {"call", lower_call, .keeps_narrow = true},
+    {.name = "call"}, // execute.c writes it out in place
     {"composite", lower_composite, .keeps_narrow = true},
     {"while", lower_while, .keeps_narrow = true},
     {"case", lower_case, .keeps_narrow = true},

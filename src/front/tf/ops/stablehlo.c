@@ -1,5 +1,6 @@
 // XlaCallModule, which holds a whole function of JAX's as StableHLO.
 #include "guest.h"
+#include "tf/execute.h"
 #include "tf/ops/call.h"
 
 // A module for several platforms first takes an index among them.
@@ -25,8 +26,10 @@ static void lower_call_module(Call *c) {
   add_platform(c, &inputs);
   for (int i = 0; i < c->input_count; i++)
     PUSH(c->ctx, &inputs, (GuestValue){input_value(c, i), NULL});
-  const GuestValues outputs = stablehlo->lower(stablehlo->open(c->ctx), c->b,
-                                               (Bytes){module->s.data, module->s.len}, inputs);
+  const Step *step = c->frame ? c->frame->step : NULL;
+  void *guest = step && step->def == c->node && step->guest ? step->guest : stablehlo->open(c->ctx);
+  const GuestValues outputs =
+      stablehlo->lower(guest, c->b, (Bytes){module->s.data, module->s.len}, inputs);
   const int count = op_output_count(c->ctx, c->op, c->node);
   checked_range(c, "the number of its module's results", outputs.count, count, count);
   for (int i = 0; i < outputs.count; i++) {

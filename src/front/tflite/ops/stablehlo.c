@@ -39,9 +39,9 @@ static Values run_branch(void *step, int region, Values none) {
 static void check_coding(const Step *s, const LiteTensor *tensor) {
   const Quantization own = lite_port_quantization(tensor);
   const Quantization result = lite_port_quantization(step_output_tensor(s, 0));
-  if (tensor->packed_bits ||
-      (tensor->quantization.count && (!s->builtin->only_moves || own.scale == 0 ||
-                                      own.scale != result.scale || own.zero_point != result.zero_point)))
+  if (tensor->packed_bits || (tensor->quantization.count &&
+                              (!s->builtin->only_moves || own.scale == 0 ||
+                               own.scale != result.scale || own.zero_point != result.zero_point)))
     step_refuse(s, "it cannot compute with '%s', which is quantised", tensor->name);
 }
 
@@ -50,10 +50,12 @@ static HloType result_type(const Step *s, int index) {
   const LiteTensor *tensor = step_output_tensor(s, index);
   const LiteCode code = s->op->code;
   const bool needs_shape = code == LITE_STABLEHLO_RESHAPE || code == LITE_STABLEHLO_IOTA ||
-                           code == LITE_STABLEHLO_BROADCAST_IN_DIM || code == LITE_STABLEHLO_RNG_BIT_GENERATOR;
+                           code == LITE_STABLEHLO_BROADCAST_IN_DIM ||
+                           code == LITE_STABLEHLO_RNG_BIT_GENERATOR;
   check_coding(s, tensor);
-  return (HloType){tensor->type_name, tensor->dtype, tensor->dtype == DT_NONE ? 0 : 8 * dtype_size(tensor->dtype),
-                   !needs_shape, tensor->shape};
+  return (HloType){tensor->type_name, tensor->dtype,
+                   tensor->dtype == DT_NONE ? 0 : 8 * dtype_size(tensor->dtype), !needs_shape,
+                   tensor->shape};
 }
 
 static void lower_stablehlo(Step *s) {
@@ -71,9 +73,12 @@ static void lower_stablehlo(Step *s) {
     if (s->builtin->only_moves && types[i].dtype == DT_C64)
       types[i].dtype = DT_F32; // it is handed one part at a time
   }
-  const DecodedOp op = {lite_hlo_op(s->ctx, s->op), types, s->op->outputs.count,
+  const DecodedOp op = {lite_hlo_op(s->ctx, s->op),
+                        types,
+                        s->op->outputs.count,
                         op_callees(s->im, s->op).count,
-                        s->op->code == LITE_STABLEHLO_CASE ? run_branch : run_region, s};
+                        s->op->code == LITE_STABLEHLO_CASE ? run_branch : run_region,
+                        s};
   const Values outputs = ops->lower_decoded(s->im->stablehlo, s->b, &op, inputs);
   for (int i = 0; i < outputs.count; i++)
     step_give_value(s, outputs.items[i]);
@@ -83,15 +88,50 @@ static void lower_stablehlo(Step *s) {
 #define MOVING(name) MOVES(STABLEHLO_##name, lower_stablehlo)
 
 static const Builtin rows[] = {
-    COMPUTING(ABS), COMPUTING(ADD), COMPUTING(AND), COMPUTING(CASE), COMPUTING(CBRT), COMPUTING(CLAMP),
-    COMPUTING(COMPARE), COMPUTING(CONVERT), COMPUTING(CONVOLUTION), COMPUTING(COSINE), COMPUTING(DIVIDE),
-    COMPUTING(DOT_GENERAL), COMPUTING(EXPONENTIAL), COMPUTING(FLOOR), COMPUTING(IOTA), COMPUTING(LOG),
-    COMPUTING(LOGISTIC), COMPUTING(MAXIMUM), COMPUTING(MINIMUM), COMPUTING(MULTIPLY), COMPUTING(NEGATE),
-    COMPUTING(OR), COMPUTING(POWER), COMPUTING(REDUCE), COMPUTING(REDUCE_WINDOW), COMPUTING(REMAINDER),
-    COMPUTING(RNG_BIT_GENERATOR), COMPUTING(RSQRT), COMPUTING(SCATTER), COMPUTING(SHIFT_LEFT), COMPUTING(SORT),
-    COMPUTING(SUBTRACT), COMPUTING(TANH), COMPUTING(WHILE), MOVING(BROADCAST_IN_DIM), MOVING(CONCATENATE),
-    MOVING(DYNAMIC_SLICE), MOVING(DYNAMIC_UPDATE_SLICE), MOVING(GATHER), MOVING(PAD), MOVING(RESHAPE),
-    MOVING(SELECT), MOVING(SLICE), MOVING(TRANSPOSE),
+    COMPUTING(ABS),
+    COMPUTING(ADD),
+    COMPUTING(AND),
+    COMPUTING(CASE),
+    COMPUTING(CBRT),
+    COMPUTING(CLAMP),
+    COMPUTING(COMPARE),
+    COMPUTING(CONVERT),
+    COMPUTING(CONVOLUTION),
+    COMPUTING(COSINE),
+    COMPUTING(DIVIDE),
+    COMPUTING(DOT_GENERAL),
+    COMPUTING(EXPONENTIAL),
+    COMPUTING(FLOOR),
+    COMPUTING(IOTA),
+    COMPUTING(LOG),
+    COMPUTING(LOGISTIC),
+    COMPUTING(MAXIMUM),
+    COMPUTING(MINIMUM),
+    COMPUTING(MULTIPLY),
+    COMPUTING(NEGATE),
+    COMPUTING(OR),
+    COMPUTING(POWER),
+    COMPUTING(REDUCE),
+    COMPUTING(REDUCE_WINDOW),
+    COMPUTING(REMAINDER),
+    COMPUTING(RNG_BIT_GENERATOR),
+    COMPUTING(RSQRT),
+    COMPUTING(SCATTER),
+    COMPUTING(SHIFT_LEFT),
+    COMPUTING(SORT),
+    COMPUTING(SUBTRACT),
+    COMPUTING(TANH),
+    COMPUTING(WHILE),
+    MOVING(BROADCAST_IN_DIM),
+    MOVING(CONCATENATE),
+    MOVING(DYNAMIC_SLICE),
+    MOVING(DYNAMIC_UPDATE_SLICE),
+    MOVING(GATHER),
+    MOVING(PAD),
+    MOVING(RESHAPE),
+    MOVING(SELECT),
+    MOVING(SLICE),
+    MOVING(TRANSPOSE),
 };
 
 const BuiltinFamily lite_stablehlo = SIZED_FAMILY(rows);

@@ -16,8 +16,8 @@
   X(lite_conversions)                                                                              \
   X(lite_rnns)                                                                                     \
   X(lite_lstms)                                                                                    \
-  X(lite_stablehlo) \
- X(lite_controls)
+  X(lite_stablehlo)                                                                                \
+  X(lite_controls)
 
 #define X(family) extern const BuiltinFamily family;
 FAMILIES(X)
