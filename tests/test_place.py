@@ -32,11 +32,11 @@ def conv(x, index):
 
 
 def branches(x):
-    """The GPU has no cumulative sum and no reversal, so it gets the parts around them."""
+    """The GPU has no cumulative sum, so it gets the parts around those."""
     stem = tf.nn.relu(conv(x, 0))
     left = conv(tf.cumsum(stem, axis=1), 1)
     joined = tf.concat([left, tf.tanh(conv(stem, 2))], axis=3)
-    return tf.reverse(joined, [2]) + joined, tf.reduce_mean(stem * x, axis=[1, 2])
+    return tf.cumsum(joined, 2) + joined, tf.reduce_mean(stem * x, axis=[1, 2])
 
 
 def convert(path, function, *, flex=False, quantize=False):

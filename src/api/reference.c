@@ -27,6 +27,9 @@ static const char *run(void *engine, int index, void *const *buffers) {
 }
 
 Instance *instance_of_reference(Context *ctx, const ingot_job *job) {
+  if (job->place.devices.count)
+    fail_as(ctx, FAILURE_USAGE,
+            "--reference interprets the model on the CPU, so it takes no --devices");
   Module *module = job_lower(ctx, job);
   job_quantize(job, module, MEASURE_NOTHING);
   job_prepare_to_evaluate(job, module);

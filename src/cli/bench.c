@@ -158,6 +158,8 @@ static void print_json(Cli *cli, ingot_module *module, const Timing *timing) {
   cli_print(cli, "{\n  \"version\": %d,\n  \"model\": %s,\n  \"cpu\": %s,\n  \"threads\": %d,\n",
             JSON_VERSION, json_quoted(cli->ctx, cli->model), json_quoted(cli->ctx, facts->cpu),
             facts->threads);
+  if (facts->gpu)
+    cli_print(cli, "  \"gpu\": %s,\n", json_quoted(cli->ctx, facts->gpu));
   if (ingot_module_key(module))
     cli_print(cli, "  \"signature\": %s,\n", json_quoted(cli->ctx, ingot_module_key(module)));
   cli_print(cli, "  \"arena_bytes\": %zu,\n  \"weight_bytes\": %zu,\n  \"flops\": %.0f,\n",

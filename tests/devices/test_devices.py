@@ -156,6 +156,7 @@ def test_state_and_a_weights_file(tmp_path):
 
 def test_the_cpu_never_stands_in_silently(small, monkeypatch, tmp_path):
     assert "nothing is placed on GPU" in harness.ingot("bench", small[0], "--devices", "GPU").stderr
+    assert "no --devices" in harness.refusal("run", small[0], "--reference", *OPENCL, status=2)
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     assert "OpenCL lists no device" in harness.refusal("bench", small[0], *OPENCL)
     assert "keeps its estimates" in harness.ingot("place", small[0], *OPENCL, "--measure").stderr
