@@ -14,6 +14,7 @@ endforeach()
 
 if(bundles)
   enable_language(CXX) # for Snappy
+  set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "") # they are named below, and these would be shared ones
   add_subdirectory(cmake/bundle EXCLUDE_FROM_ALL)
   target_sources(ingot_core PRIVATE ${bundled_objects})
   # The command's own copy of base/ cannot reach what the library hides.
@@ -32,7 +33,7 @@ endforeach()
 set(cxx_library stdc++)
 if(WIN32)
   # Windows lacks MinGW's own libraries, and gives a program less stack than the others do.
-  target_link_libraries(ingot_core PUBLIC -static -static-libgcc -Wl,--stack,8388608)
+  target_link_libraries(ingot_core PUBLIC -static -Wl,--stack,8388608)
 elseif(APPLE)
   set(cxx_library c++)
   set(c_libraries iconv)

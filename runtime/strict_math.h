@@ -45,6 +45,13 @@ __attribute__((used)) static void refuse_relaxed_arithmetic(float x) {
 #pragma fp_contract(off)
 #endif
 
+#if defined(_WIN64) && defined(__x86_64__) && defined(__GCC_IEC_559) && !defined(__clang__)
+/* Here GCC takes the stack to be aligned for wide vectors, and it is not. */
+#define RESPELL(from, to) ".macro vmov" #from " all:vararg\n vmov" #to " \\all\n.endm\n"
+__asm__(".ifndef .Lrespelt\n.Lrespelt:\n" RESPELL(aps, ups) RESPELL(apd, upd) RESPELL(dqa, dqu)
+            RESPELL(dqa32, dqu32) RESPELL(dqa64, dqu64) ".endif");
+#endif
+
 #if defined(__GNUC__) && (defined(__i386__) || defined(__x86_64__))
 __attribute__((used)) static void refuse_swapped_operands(void) {
   __asm__("{|.error \"this code has AT&T's syntax: build it with -masm=att\"}" : :);

@@ -62,8 +62,9 @@ void system_drop_pages(void *start, size_t size); // of a mapping, until they ar
 void *system_allocate_aligned(size_t alignment, size_t size);
 void system_free_aligned(void *memory);
 
-// The file of a library may be removed once it is open. A failure leaves its reason in `problem`.
-void *system_library_open(Context *ctx, const char *path, const char **problem);
+// A temporary library is in a temporary_folder(), which may be removed once it is open. A failure
+// leaves its reason in `problem`.
+void *system_library_open(Context *ctx, const char *path, bool is_temporary, const char **problem);
 void *system_library_symbol(void *library, const char *name);
 void system_library_close(void *library);
 

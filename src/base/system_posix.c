@@ -180,7 +180,8 @@ void *system_allocate_aligned(size_t alignment, size_t size) {
 
 void system_free_aligned(void *memory) { free(memory); }
 
-void *system_library_open(Context *ctx, const char *path, const char **problem) {
+void *system_library_open(Context *ctx, const char *path, bool is_temporary, const char **problem) {
+  (void)is_temporary;
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!library)
     *problem = format(ctx, "%s", dlerror());

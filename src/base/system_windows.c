@@ -49,6 +49,13 @@ static WidePath wide_path(const char *path) {
   return prefixed;
 }
 
+// From its root, with backslashes.
+static WidePath whole_path(const char *path) {
+  WidePath whole;
+  const DWORD length = GetFullPathNameW(wide_path(path).text, LONGEST_PATH, whole.text, NULL);
+  return length && length < LONGEST_PATH ? whole : (WidePath){L""};
+}
+
 static wchar_t *wide(Context *ctx, const char *text) {
   const int size = MultiByteToWideChar(CP_UTF8, 0, text, -1, NULL, 0);
   wchar_t *result = NEW_ARRAY(ctx, wchar_t, size + 1);
@@ -193,10 +200,10 @@ bool system_make_unique_folder(char *pattern) {
 // Removes what matches the last part of the pattern, which the walk edits in place.
 static void remove_matches(WidePath *pattern) {
   WIN32_FIND_DATAW entry;
-  wchar_t *name = wcsrchr(pattern->text, '\\') + 1;
   const HANDLE search = FindFirstFileW(pattern->text, &entry);
   if (search == INVALID_HANDLE_VALUE)
     return;
+  wchar_t *name = wcsrchr(pattern->text, '\\') + 1;
   do {
     const size_t length = wcslen(entry.cFileName);
     if (wcsspn(entry.cFileName, L".") == length || name - pattern->text + length + 3 > LONGEST_PATH)
@@ -214,10 +221,8 @@ static void remove_matches(WidePath *pattern) {
 }
 
 void system_remove_folder(const char *path) {
-  WidePath full;
-  const DWORD length = GetFullPathNameW(wide_path(path).text, LONGEST_PATH, full.text, NULL);
-  if (length && length < LONGEST_PATH)
-    remove_matches(&full);
+  WidePath whole = whole_path(path);
+  remove_matches(&whole);
 }
 
 static void close_search(void *search) {
@@ -278,26 +283,28 @@ void *system_allocate_aligned(size_t alignment, size_t size) {
 
 typedef struct {
   HMODULE module;
-  WidePath file;
+  const wchar_t *moved; // its file, if that is ours to remove
 } OpenLibrary;
 
 // A library's file cannot be removed while it is in use, but it can be moved out of its folder.
 // Those that killed processes left there are no longer in use, and go now.
-void *system_library_open(Context *ctx, const char *path, const char **problem) {
+static const wchar_t *move_out(Context *ctx, const char *path) {
   const char *folder = path_folder(ctx, path);
-  WidePath leftovers = {L""};
-  GetFullPathNameW(wide_path(path_join(ctx, path_folder(ctx, folder), "ingot-*.loaded")).text,
-                   LONGEST_PATH, leftovers.text, NULL);
-  if (*leftovers.text)
-    remove_matches(&leftovers);
+  WidePath leftovers = whole_path(path_join(ctx, path_folder(ctx, folder), "ingot-*.loaded"));
+  remove_matches(&leftovers);
+  const wchar_t *moved = wide(ctx, format(ctx, "%s.loaded", folder));
+  MoveFileW(wide_path(path).text, moved);
+  return moved;
+}
+
+void *system_library_open(Context *ctx, const char *path, bool is_temporary, const char **problem) {
   OpenLibrary *library = NEW(ctx, OpenLibrary);
-  library->file = wide_path(format(ctx, "%s.loaded", folder));
-  library->module = LoadLibraryW(wide_path(path).text);
+  library->module = LoadLibraryExW(whole_path(path).text, NULL, LOAD_WITH_ALTERED_SEARCH_PATH);
   if (!library->module) {
-    *problem = format(ctx, "Windows gave the error %lu", GetLastError());
+    *problem = format(ctx, "%s: Windows gave the error %lu", path, GetLastError());
     return NULL;
   }
-  MoveFileW(wide_path(path).text, library->file.text);
+  library->moved = is_temporary ? move_out(ctx, path) : NULL;
   return library;
 }
 
@@ -305,9 +312,11 @@ void *system_library_symbol(void *library, const char *name) {
   return (void *)GetProcAddress(((OpenLibrary *)library)->module, name);
 }
 
-void system_library_close(void *library) {
-  FreeLibrary(((OpenLibrary *)library)->module);
-  DeleteFileW(((OpenLibrary *)library)->file.text);
+void system_library_close(void *opened) {
+  const OpenLibrary *library = opened;
+  FreeLibrary(library->module);
+  if (library->moved)
+    DeleteFileW(library->moved);
 }
 
 // This process
@@ -425,7 +434,10 @@ static atomic_int holds;
 static atomic_bool is_interrupted;
 
 static BOOL WINAPI note_interrupt(DWORD event) {
-  return (event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT) && (is_interrupted = true);
+  if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT)
+    return FALSE;
+  is_interrupted = true;
+  return TRUE;
 }
 
 static void release_interrupts(void *unused) {

@@ -40,11 +40,11 @@ static void close_library(void *handle) {
     system_library_close(*(void **)handle);
 }
 
-static void take_functions(Context *ctx, CustomOps ops, const char *path) {
+static void take_functions(Context *ctx, CustomOps ops, const char *path, bool is_temporary) {
   void **handle = NEW(ctx, void *);
   cleanup_add(ctx, close_library, (void *)handle);
   const char *problem;
-  *handle = system_library_open(ctx, path, &problem);
+  *handle = system_library_open(ctx, path, is_temporary, &problem);
   if (!*handle)
     fail(ctx, "--link: %s", problem);
   for (int i = 0; i < ops.count; i++)
@@ -59,13 +59,13 @@ void link_custom_ops(Context *ctx, CustomOps ops, Strings files, const char *com
       fail(ctx, "--link: there is no file '%s'", files.items[i]);
     const char *path = path_absolute(ctx, files.items[i]);
     if (is_shared_library(path))
-      take_functions(ctx, ops, path);
+      take_functions(ctx, ops, path, false);
     else
       PUSH(ctx, &sources, path);
   }
   if (sources.count == 0)
     return;
   const TemporaryFolder folder = temporary_folder(ctx);
-  take_functions(ctx, ops, build_library(ctx, sources, compiler, folder.path));
+  take_functions(ctx, ops, build_library(ctx, sources, compiler, folder.path), true);
   cleanup_run(folder.removal);
 }

@@ -166,7 +166,7 @@ Executable *executable_load(Context *ctx, const Library *library) {
   Executable *executable = &loaded->executable;
   executable->unloading = cleanup_add(ctx, unload, loaded);
   const char *problem = NULL;
-  loaded->handle = system_library_open(ctx, library->path, &problem);
+  loaded->handle = system_library_open(ctx, library->path, true, &problem);
   if (!loaded->handle)
     fail_as(ctx, FAILURE_SYSTEM,
             "cannot load the compiled model: %s\nhint: %s must be a folder that allows programs",
@@ -189,7 +189,7 @@ Executable *executable_load(Context *ctx, const Library *library) {
   if (unit->devices) {
     // OpenCL's loader leaks its list of drivers if it is unloaded with the model, so it stays.
     if (!unit_has_cuda(unit))
-      system_library_open(ctx, "libOpenCL.so.1", &problem);
+      system_library_open(ctx, "libOpenCL.so.1", false, &problem);
     loaded->open_device = find_symbol(ctx, loaded, unit->devices->opener);
     loaded->close_device = find_symbol(ctx, loaded, "model_close");
     open_device(ctx, loaded);

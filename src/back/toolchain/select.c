@@ -19,7 +19,7 @@ static const char NO_COMPILER_HINT[] =
     "`ingot compile --emit c` needs none";
 
 static const char *find_spare(Context *ctx) {
-  const char *spare = getenv("INGOT_SPARE_CC");
+  const char *spare = system_variable(ctx, "INGOT_SPARE_CC");
   return spare && program_find(ctx, spare) ? spare : NULL;
 }
 
