@@ -212,3 +212,15 @@ def test_weights_that_others_read_too_are_stored_once(tmp_path):
         harness.ingot("compile", model, "-o", tmp_path / "m", *zen(flags))
         assert (tmp_path / "m.o").stat().st_size < 1.2 * table.nbytes
         assert_accurate(result(model, x, *flags), table[x], table.T)
+
+
+def test_equal_matrices_are_stored_once(tmp_path):
+    graph, w = models.Graph(), weights(256, 256)
+    y = graph.input("x", [40, 256])
+    for _ in range(4):
+        y = graph.Tanh(graph.MatMul(y, w))
+    model = models.saved(graph.model(y), tmp_path)
+    summary = harness.ingot("compile", model, "-o", tmp_path / "m", "--emit", "c", *zen([]))
+    assert "vf_accumulate_pair" in (tmp_path / "m.c").read_text()
+    stored = re.search(r"^weights .*?(\d+) bytes", summary.stdout + summary.stderr, re.MULTILINE)
+    assert int(stored[1]) < 1.1 * w.nbytes

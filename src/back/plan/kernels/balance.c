@@ -5,6 +5,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 // A sum's rounding error follows the norms of its row and its column. That says nothing of an
 // output that ignores the large terms. The guard wants four of those, so no output may ignore as
@@ -174,19 +175,25 @@ static Balance *new_balance(Planner *planner, const Source *w, bool is_trained) 
   Context *ctx = planner->ctx;
   float *factors = NEW_ARRAY(ctx, float, w->rows + 1);
   float *scales = NEW_ARRAY(ctx, float, 2 * w->columns + 1);
-  Balance *balance = NEW(ctx, Balance);
   if (!analyse(ctx, w, factors, scales)) {
     if (!is_trained)
-      return balance;
+      return NULL;
     fill_with_ones(factors, w->rows);
     fill_with_ones(scales, w->columns);
   }
+  Balance *balance = NEW(ctx, Balance);
   *balance = (Balance){constant_access(planner, DT_F32, w->rows + 1, factors),
                        constant_access(planner, DT_F32, 2 * w->columns + 1, scales),
                        .scales_weights = w->may_scale, .may_not_suit = is_trained};
   balance->channels.layout = balance->columns.layout = (Layout){0};
   return balance;
 }
+
+// Equal matrices share a Balance, and so a packing.
+typedef struct {
+  const void *data;
+  const Balance *balance;
+} Judged;
 
 const Balance *balance_weights(Planner *planner, const Factors *factors) {
   const Buffer *constant = factors->w.buffer;
@@ -200,11 +207,20 @@ const Balance *balance_weights(Planner *planner, const Factors *factors) {
                     factors->w_row_stride,
                     factors->w_column_stride,
                     may_scale};
-  const int64_t key[] = {(intptr_t)w.data, w.rows, w.columns, w.row_stride, w.column_stride};
-  const Balance *balance = map_get_bytes(&planner->balances, key, sizeof key);
-  if (!balance) {
-    balance = new_balance(planner, &w, constant->trained_from);
-    map_put_bytes(planner->ctx, &planner->balances, key, sizeof key, balance);
+  const size_t bytes = (size_t)buffer_bytes(constant);
+  const uint64_t key[] = {hash_bytes(constant->data, bytes, 0),
+                          bytes,
+                          (uintptr_t)constant->trained_from,
+                          factors->w.layout.offset,
+                          w.rows,
+                          w.columns,
+                          w.row_stride,
+                          w.column_stride};
+  const Judged *judged = map_get_bytes(&planner->balances, key, sizeof key);
+  if (!judged || memcmp(judged->data, constant->data, bytes) != 0) {
+    const Judged new = {constant->data, new_balance(planner, &w, constant->trained_from)};
+    judged = duplicate(planner->ctx, &new, sizeof new);
+    map_put_bytes(planner->ctx, &planner->balances, key, sizeof key, judged);
   }
-  return balance->channels.buffer ? balance : NULL;
+  return judged->balance;
 }
