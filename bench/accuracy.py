@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bench import worker
-from bench.engines import Builder
+from bench.engines import Builder, size_flags
 from bench.models import INT8, MINILM_QUANTIZED, ROOT, Model
 from bench.worker import Array
 
@@ -38,7 +38,9 @@ def on_text(mode: str, builder: Builder) -> Figures:
     model = MINILM_QUANTIZED
     samples = dict(np.load(model.folder / "texts.npz"))
     want = samples.pop("y")
-    built = builder.library(mode, model.onnx, ["--quantize", mode])
+    built = builder.library(
+        mode, model.onnx, ["--quantize", mode, *size_flags(model, varying=False)]
+    )
     got = results_on(built.path, samples, want[0])
     a, b = ((y * samples["attention_mask"][..., None]).sum((1, 2), np.float64) for y in (got, want))
     cosines = (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)

@@ -80,7 +80,7 @@ def size_flags(model: Model, varying: bool) -> list[str]:
     """Names the model's sizes, and gives each its range, or else the value that it has here."""
     flags = []
     names = {size.axis: f"{{{size.name}}}" for size in model.sizes}
-    for name, shape in model.shapes.items() if model.sizes else ():
+    for name, shape in model.shapes.items() if model.sizes or model.published_as else ():
         dims = (names.get(axis, str(dim)) for axis, dim in enumerate(shape))
         flags += ["--feed", f"{name}={'x'.join(dims)}"]
     for size, value in zip(model.sizes, size_values(model), strict=True):
@@ -227,19 +227,12 @@ class Builder:
 
     def read_loop(self, model: Model) -> Runnable:
         """For each token, it reads a byte for each weight that the token is multiplied by."""
-        library, size, (tokens,) = (
-            self.work / "read.so",
-            counts(model)["weights"],
-            model.shapes["tokens"],
-        )
-        flags = [
-            "-O2",
-            "-march=native",
-            "-fPIC",
-            "-shared",
-            f"-DBYTES={size}",
-            f"-DPASSES={tokens}",
-        ]
+        library, ours = self.work / "read.so", self.work / "ingot-1/model.so"
+        if not ours.exists():
+            raise EngineError("the loop reads Ingot's weights, which were not built")
+        size, (tokens,) = counts(model)["weights"], model.shapes["tokens"]
+        flags = ["-O2", "-march=native", "-fPIC", "-shared"]
+        flags += [f"-DBYTES={size}", f"-DPASSES={tokens}", f'-DWEIGHTS="{ours}"']
         execute("cc", *flags, NATIVE / "read.c", "-o", library)
         return Runnable("yardstick", library, facts={"bytes": size * tokens})
 

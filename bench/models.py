@@ -263,7 +263,7 @@ MINILM_QUANTIZED = replace(
     MINILM_INT8,
     name="minilm_quantized",
     title="MiniLM at 128 tokens, --quantize int8-dynamic",
-    network="minilm_quantized",
+    network=MINILM[0].network,
     published_as=MINILM[0].published_as,
     quantize="int8-dynamic",
     peers_run=MINILM_INT8,

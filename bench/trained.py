@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
@@ -24,15 +23,6 @@ def write_onnx(model: Model, path: Path, *exporter_flags: str) -> None:
         shutil.copyfile(hf_hub_download(model.repository, model.published_as), path)
     else:
         execute(PYTORCH, "-m", "bench.pytorch", model.name, path, *exporter_flags, cwd=ROOT)
-
-
-def fix_sizes(model: Model, path: Path) -> None:
-    """Every engine may then specialise for them."""
-    proto = onnx.load(path)
-    for port in proto.graph.input:
-        for dim, size in zip(port.type.tensor_type.shape.dim, model.shapes[port.name], strict=True):
-            dim.dim_value = size
-    onnx.save(proto, path)
 
 
 def tokenized(model: Model) -> dict[str, np.typing.NDArray[np.int64]]:
@@ -59,8 +49,6 @@ def export(model: Model) -> None:
         model.onnx.parent.mkdir(exist_ok=True)
         partial = model.onnx.with_name("partial.onnx")
         write_onnx(model, partial)
-        if model.published_as and not model.sizes:
-            fix_sizes(model, partial)
         partial.rename(model.onnx)
     inputs = samples(model)
     np.savez(model.folder / "inputs.npz", **inputs)

@@ -1,7 +1,9 @@
-// Reads BYTES of memory in order, PASSES times, and does nothing else: the bandwidth of a core.
-// Build with -O2 -march=native.
+// Reads BYTES of the file WEIGHTS in order, PASSES times, and does nothing else: the bandwidth of
+// a core. Other memory would not do, since some pages are read twice as fast as others on a virtual
+// machine. Build with -O2 -march=native.
+#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
@@ -17,21 +19,24 @@ enum { PAIRS = BYTES / sizeof(Vector) / 2 };
 
 void yardstick_run(int threads);
 
-static Vector (*volatile memory)[2];
+static const Vector *volatile memory;
+static volatile Vector total;
 
-// Pages that were never written would all be the same one.
 __attribute__((constructor)) static void start(void) {
-  memory = memset(aligned_alloc(VECTOR_BYTES, PAIRS * sizeof *memory), 1, PAIRS * sizeof *memory);
+  memory = mmap(NULL, BYTES, PROT_READ, MAP_PRIVATE, open(WEIGHTS, O_RDONLY), 0);
+  if (memory == MAP_FAILED)
+    exit(EXIT_FAILURE);
 }
 
 void yardstick_run(int threads) {
   (void)threads;
   for (int pass = 0; pass < PASSES; pass++) {
-    Vector(*pairs)[2] = memory, even = {0}, odd = {0};
-    for (int i = 0; i < PAIRS; i++) {
-      even += pairs[i][0];
-      odd += pairs[i][1];
+    const Vector *vectors = memory;
+    Vector even = {0}, odd = {0};
+    for (int i = 0; i < 2 * PAIRS; i += 2) {
+      even += vectors[i];
+      odd += vectors[i + 1];
     }
-    pairs[0][0] = even + odd;
+    total = even + odd;
   }
 }
