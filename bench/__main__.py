@@ -115,7 +115,8 @@ def main() -> int:
     results = Results.load(arguments.results) if arguments.reuse else run(arguments)
     print(f"Times are microseconds a call.\n\n{tables.report(results)}")
     if arguments.docs:
-        tables.update_page(results, ROOT / "docs/performance.md")
+        for page in (ROOT / "docs").glob("*.md"):
+            tables.update_page(results, page)
         (ROOT / "docs/performance.svg").write_text(chart.draw(results))
     # Without its best rival Ingot looks better than it is, so a peer's failure is the run's too.
     failures = results.failures()

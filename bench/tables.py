@@ -1,4 +1,4 @@
-"""The results as Markdown tables. Each function gives one block of docs/performance.md."""
+"""The results as Markdown tables. Each function gives one block of the manual."""
 
 import re
 import statistics
@@ -24,6 +24,8 @@ from bench.models import (
     Model,
 )
 from bench.results import Results, ratio
+
+THREADED = [model for model in MODELS.values() if model.threaded]
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -67,7 +69,12 @@ def comparison(results: Results, models: Iterable[Model], threads: int = 1) -> s
     if len(rows) > 1 and all(speedups):
         mean = statistics.geometric_mean(filter(None, speedups))
         rows.append(["Geometric mean", *[""] * len(engines), speedup(mean)])
-    return table(["Model", *engines.values(), "Speed over the fastest"], rows)
+    header = ["Model", *engines.values(), "Speed over the fastest"]
+    if threads > 1:
+        header.append("Scaling")
+        gains = [scaling(results, model) for model in models]
+        rows = [[*row, gain] for row, gain in zip(rows, [*gains, ""], strict=False)]
+    return table(header, rows)
 
 
 def baseline(results: Results) -> str:
@@ -168,16 +175,16 @@ def digits(results: Results) -> str:
 
 
 def front_ends(results: Results) -> str:
-    others = {"ingot_tflite": ".tflite", "ingot_onnx": "ONNX", "ingot_jax": "JAX"}
+    forms = {"ingot_tflite": ".tflite", "ingot_onnx": "ONNX", "ingot_jax": "JAX"}
     rows = []
-    for model in measured(results, FLOAT):
-        usual = results.seconds(model.name, "ingot")
-        shares = [ratio(results.seconds(model.name, engine), usual) for engine in others]
-        if any(shares):
-            time = microseconds(results, model, "ingot")
-            rows.append([model.title, time, *(number(share, "{:.2f}") for share in shares)])
-    ratios = [f"Time, {form} / SavedModel" for form in others.values()]
-    return table(["Model", "From the SavedModel", *ratios], rows)
+    for engine, form in forms.items():
+        times = (
+            ratio(results.seconds(model.name, engine), results.seconds(model.name, "ingot"))
+            for model in measured(results, FLOAT)
+        )
+        if shares := list(filter(None, times)):
+            rows.append([form, str(len(shares)), f"{min(shares):.2f}", f"{max(shares):.2f}"])
+    return table(["Time, over that from a SavedModel", "Networks", "Least", "Most"], rows)
 
 
 def sizes(results: Results) -> str:
@@ -195,45 +202,33 @@ def sizes(results: Results) -> str:
     return table(["Model", "Varying", "Exact", *ratios], rows)
 
 
-def threaded_models() -> list[Model]:
-    return [model for model in MODELS.values() if model.threaded]
+def scaling(results: Results, model: Model) -> str:
+    ours, loop = (
+        ratio(results.seconds(model.name, engine, 1), results.seconds(model.name, engine, 2))
+        for engine in ("ingot", "fma")
+    )
+    return f"{ours:.2f}x, {ours / loop:.0%}" if ours and loop else ""
 
 
-def scaling(results: Results) -> str:
-    rows = []
-    for model in measured(results, threaded_models()):
-        ours, loop = (
-            ratio(results.seconds(model.name, engine, 1), results.seconds(model.name, engine, 2))
-            for engine in ("ingot", "fma")
-        )
-        gains = [number(gain, "{:.2f}x") for gain in (ours, loop)]
-        if ours or loop:
-            rows.append([model.title, *gains, number(ratio(ours, loop), "{:.0%}")])
-    return table(["Gain from the second core", "Ingot", "FMA loop", "Ingot / FMA loop"], rows)
-
-
-def peak(results: Results) -> str:
-    rows = []
-    for model in measured(results, FLOAT + FAMILIES + TRAINED + MATMUL):
-        ours = ratio(
-            results.fact(model.name, "ingot", "flops"), results.seconds(model.name, "ingot")
-        )
-        loop = ratio(results.fact(model.name, "fma", "flops"), results.seconds(model.name, "fma"))
-        rates = [number(ratio(rate, 1e9), "{:.1f}") for rate in (ours, loop)]
-        rows.append([model.title, *rates, number(ratio(ours, loop), "{:.0%}")])
-    return table(["GFLOP/s on one core", "Ingot", "FMA loop", "Share of the peak"], rows)
+def share_of_peak(results: Results, model: Model) -> str:
+    ours, loop = (
+        ratio(results.fact(model.name, engine, "flops"), results.seconds(model.name, engine))
+        for engine in ("ingot", "fma")
+    )
+    return "" if model.quantized else number(ratio(ours, loop), "{:.0%}")
 
 
 def footprint(results: Results) -> str:
     rows = []
-    for model in measured(results, FLOAT + FAMILIES + TRAINED + INT8):
+    for model in measured(results, FLOAT + FAMILIES + TRAINED + MATMUL + INT8):
         entry = results.entry(model.name, "ingot")
         if entry and entry.facts:
             names = ("weight_bytes", "arena_bytes", "code_bytes")
             sizes = (number(ratio(entry.facts.get(name), 1024), "{:,.1f}") for name in names)
-            rows.append([model.title, *sizes, f"{entry.facts['compile_seconds']:.1f}"])
+            seconds = f"{entry.facts['compile_seconds']:.1f}"
+            rows.append([model.title, share_of_peak(results, model), *sizes, seconds])
     titles = [f"{what}, KiB" for what in ("Weights", "Arena", "Machine code")]
-    return table(["Model", *titles, "Compile time, s"], rows)
+    return table(["Model", "Share of the FMA peak", *titles, "Compile time, s"], rows)
 
 
 BLOCKS: dict[str, Callable[[Results], str]] = {
@@ -255,9 +250,7 @@ BLOCKS: dict[str, Callable[[Results], str]] = {
     "front ends": front_ends,
     "sizes": sizes,
     "matmul": lambda results: comparison(results, MATMUL),
-    "peak": peak,
-    "two threads": lambda results: comparison(results, threaded_models(), threads=2),
-    "scaling": scaling,
+    "two threads": lambda results: comparison(results, THREADED, threads=2),
     "footprint": footprint,
 }
 

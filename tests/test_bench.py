@@ -60,7 +60,7 @@ def test_tables_and_chart_compare_with_the_fastest_working_peer(tmp_path):
         },
     )
     page = tmp_path / "performance.md"
-    page.write_text((harness.ROOT / "docs/performance.md").read_text())
+    page.write_text("".join(each.read_text() for each in (harness.ROOT / "docs").glob("*.md")))
     tables.update_page(results, page)
     text = page.read_text()
     assert "| MLP | 1.0 | 9.0 | failed | 8.0 | 8.00x |" in text
