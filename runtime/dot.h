@@ -29,6 +29,9 @@ INLINE vi vi_load_quads(const void *a, const void *b, const void *c, const void 
   return rows > 3 ? quads | vi_shl(vi_load_u8(d, count), 24) : quads;
 }
 
+INLINE vi vi_byte_of_quad(vi quads, ptrdiff_t which) {
+  return vi_shl(quads, 24 - 8 * (int)which) >> 24;
+}
 INLINE vi vi_spread_byte(vi v) { return vi_mul(v & 0xff, vi_splat(0x01010101)); }
 
 /* In every lane, a mask of those bytes. */

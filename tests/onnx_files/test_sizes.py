@@ -98,3 +98,14 @@ def test_no_op_takes_a_bound_for_a_size(name):
             assert any(f"{node.op_type} at " in str(failure) for node in model.graph.node)
         else:
             node_suite.compare(name, got, model.graph)
+
+
+def test_an_integer_depthwise_layer_follows_its_image(rng):
+    g = Graph()
+    x = g.Cast(g.input("x", [1, "height", "width", 19]), to=TensorProto.UINT8)
+    x = g.Transpose(x, perm=[0, 3, 1, 2])
+    weights = rng.integers(-64, 64, (19, 1, 5, 3), np.int8)
+    y = g.ConvInteger(x, weights, np.uint8(77), group=19, pads=[2, 1, 2, 1])
+    model = g.model(g.Cast(y, to=TensorProto.FLOAT))
+    x = rng.integers(0, 256, (1, 4, 17, 19)).astype(F32)
+    check(model, {"x": x}, "--dim", "height=1..9", "--dim", "width=1..20", tolerance=0)

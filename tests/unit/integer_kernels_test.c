@@ -166,7 +166,7 @@ static Program *random_program(Fixture *f, const Target *target) {
   Program *program = f->b->program;
   const char *seed = getenv("INGOT_SEED");
   f->seed = seed ? hash_bytes(seed, strlen(seed), 0) : 0;
-  const Cpu *cpu = LAST(target->cpus);
+  const Cpu *cpu = target->cpus.items[0];
   const bool has_quads = cpu->dot >= DOT_QUADS && !cpu->is_microcontroller;
   for (int i = 0; i < CASES + PACKED_CASES + has_quads * USUAL_CASES; i++) {
     const int usual = i - CASES - PACKED_CASES;

@@ -150,10 +150,11 @@ typedef struct {
   Window window;
   Op combine; // ADD with weights, else the pool's
   bool weighted;
-  ProductForm form;  // if not plain, up to four taps of a column are one lane of its instruction
-  int padding;       // an operand that holds the pad value, where that can be replaced; else 0
-  DType sum_dtype;   // float32 for integers whose sums it holds exactly, else the fold's
-  Dim height, width; // of x
+  ProductForm form; // if not plain, up to four taps of a column are one lane of its instruction
+  bool reads_quads; // the weights are words of four such taps, for this CPU or one that shares them
+  int padding;      // an operand that holds the pad value, where that can be replaced; else 0
+  DType sum_dtype;  // float32 for integers whose sums it holds exactly, else the fold's
+  Dim height, width;                 // of x
   int64_t row_stride, column_stride; // of x
   int64_t tap_stride;                // of the weights
   int pixels;  // of a row that share their loads; 0 if the window is too wide to unroll

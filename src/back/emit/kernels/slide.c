@@ -23,6 +23,7 @@ typedef struct {
       *quad;              // all, up to an empty one, and the one in hand; null if the form is plain
   const Cursor *point;    // at the first pixel and channel
   Interval rows, columns; // the taps that the loops over the window visit
+  Index row;              // of the window, if they are taken one at a time
   int64_t pixels, channels;
   bool is_rolled, at_edge;
   int64_t first; // pixel, if at an edge
@@ -50,9 +51,19 @@ static const char *load_quad(Printer *p, const Block *block, int index, Cursor c
                 block->channels);
 }
 
+static const char *load_from_quads(Printer *p, const Block *block, Cursor cursor) {
+  const char *words = load(p, DT_I32, cursor, 1, block->channels);
+  const char *bytes = format(p->ctx, "vi_byte_of_quad(%s, %s)", words,
+                             index_expression(p->ctx, index_remainder(p->ctx, block->row, QUAD)));
+  return block->plan->sum_dtype == DT_F32 ? format(p->ctx, "vf_from_i32(%s)", bytes) : bytes;
+}
+
 static const char *load_tap(Printer *p, const Block *block, int index, Cursor cursor) {
-  return define_as(p, index == OPERAND_X ? "x" : "w", block->plan->sum_dtype,
-                   (block->quad ? load_quad : load_as_sum)(p, block, index, cursor));
+  const char *value = block->quad ? load_quad(p, block, index, cursor)
+                      : index == OPERAND_W && block->plan->reads_quads
+                          ? load_from_quads(p, block, cursor)
+                          : load_as_sum(p, block, index, cursor);
+  return define_as(p, index == OPERAND_X ? "x" : "w", block->plan->sum_dtype, value);
 }
 
 static bool pads_with_zeros(const Sliding *plan) {
@@ -187,6 +198,13 @@ static void add_if_less(Text *condition, Index a, Index b) {
                 index_text(ctx, b));
 }
 
+static Cursor weights_of_row(Printer *p, const Block *block) {
+  const Sliding *plan = block->plan;
+  return cursor_move(p, block->point[OPERAND_W],
+                     index_quotient(p->ctx, block->row, plan->reads_quads ? QUAD : 1),
+                     plan->window.size[1] * plan->tap_stride);
+}
+
 static Cursor weights_of_quad(const Block *block) {
   const Sliding *plan = block->plan;
   return cursor_plus(block->point[OPERAND_W],
@@ -229,16 +247,18 @@ static void print_skipped_taps(Printer *p, const Block *block) {
     close_block(p->code);
     return;
   }
-  Cursor w = block->point[OPERAND_W];
+  Index taps[2];
   for (int axis = 0; axis < 2; axis++) {
-    Index tap = open_rolled_loop(p, axis ? "kx" : "ky", index_constant(size[axis]));
-    add_if_less(&skipped, tap, visited[axis].first);
-    add_if_less(&skipped, visited[axis].end, index_plus(tap, 1));
-    w = cursor_move(p, w, tap, (axis ? 1 : size[1]) * plan->tap_stride);
+    taps[axis] = open_rolled_loop(p, axis ? "kx" : "ky", index_constant(size[axis]));
+    add_if_less(&skipped, taps[axis], visited[axis].first);
+    add_if_less(&skipped, visited[axis].end, index_plus(taps[axis], 1));
   }
+  Block in_row = *block;
+  in_row.row = taps[0];
+  const Cursor w = cursor_move(p, weights_of_row(p, &in_row), taps[1], plan->tap_stride);
   open_block(p->code, "if (%s)", text_string(&skipped));
   const char *input = pad_value(p, block);
-  fold_tap(p, block, 0, input, load_tap(p, block, OPERAND_W, w));
+  fold_tap(p, block, 0, input, load_tap(p, &in_row, OPERAND_W, w));
   close_loops(p, 4);
 }
 
@@ -300,11 +320,9 @@ static void print_rows(Printer *p, Block block) {
                  weights_of_quad(&block));
     return;
   }
-  const Index ky = open_loop_over(p, "ky", block.rows, 1, STAY_ROLLED);
-  print_taps(p, &block, cursor_move(p, x, ky, window->dilation[0] * plan->row_stride),
-             plan->weighted
-                 ? cursor_move(p, block.point[OPERAND_W], ky, window->size[1] * plan->tap_stride)
-                 : (Cursor){0});
+  block.row = open_loop_over(p, "ky", block.rows, 1, STAY_ROLLED);
+  print_taps(p, &block, cursor_move(p, x, block.row, window->dilation[0] * plan->row_stride),
+             plan->weighted ? weights_of_row(p, &block) : (Cursor){0});
   close_block(p->code);
 }
 

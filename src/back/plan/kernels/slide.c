@@ -94,8 +94,7 @@ static bool every_window_meets_input(const Sliding *sliding) {
 
 // With VNNI or sdot, gathering a column's bytes costs less than widening each, and one instruction
 // then takes them all. A row of the input stands in for those in the padding.
-static ProductForm choose_form(const Draft *draft) {
-  const Cpu *cpu = draft->planner->cpu;
+static ProductForm choose_form(const Draft *draft, const Cpu *cpu) {
   const Kernel *kernel = draft->kernel;
   const Sliding *sliding = &kernel->as.sliding;
   const Operand *x = &kernel->operands.items[OPERAND_X], *w = x + 1;
@@ -214,10 +213,13 @@ void plan_sliding(Planner *planner, const Group *group, Access x, const Shape *s
   if (group->scalar ||
       !lanes_compute(weighted ? OP_MUL : sliding->combine, node->dtype, node->dtype))
     kernel->lanes = 1;
-  sliding->form = choose_form(&draft);
-  if (sliding->form != PRODUCT_PLAIN)
-    pack_quads(&draft);
+  sliding->form = choose_form(&draft, planner->cpu);
+  const Cpu *sharer = planner->options.shared_with;
+  sliding->reads_quads =
+      sliding->form != PRODUCT_PLAIN || (sharer && choose_form(&draft, sharer) != PRODUCT_PLAIN);
   choose_sum_dtype(&draft);
+  if (sliding->reads_quads)
+    pack_quads(&draft);
   kernel->description = format(ctx, "%s %s: %s to %s", name,
                                shape_string(ctx, &SHAPE(window.size[0], window.size[1])),
                                shape_string(ctx, shape), shape_string(ctx, &node->shape));
