@@ -134,6 +134,14 @@ INLINE vi vi_pack_8(vi v) {
   return v;
 }
 
+/* As the nearest uint8; no lane is negative. */
+INLINE void vf_store_saturated(void *p, vf x, int count) {
+  vi v;
+  AVX("vcvtps2udq %1, %0", v, x);
+  TO_PART("vpmovusdb %1, %x0", v, v);
+  vi_store_bytes(p, v, count);
+}
+
 INLINE vi vi_pack_16(vi v) {
   TO_PART("vpmovdw %1, %t0", v, v);
   return v;

@@ -70,14 +70,15 @@ static Node *random_usual_sums(Fixture *f, int index) {
   const DType x_dtype = index % 2 ? DT_I8 : DT_U8;
   const bool is_depthwise = index < 6;
   const int64_t rows = (int[]){3, 5, 7, 2}[index / 2 % 4], columns = index == 4 ? 9 : pick(f, 2, 3);
-  const int64_t outputs = pick(f, 17, 36), channels = is_depthwise ? 1 : pick(f, 1, 6);
+  const int64_t outputs = pick(f, 17, 36), channels = is_depthwise ? 1 : index == 8 ? 5 : 24;
   Window window = {.stride = {pick(f, 1, 2), pick(f, 1, 2)},
                    .dilation = {index == 8 ? 2 : 1, 1},
                    .before = {rows / 2, columns / 2},
-                   .after = {rows - 1, pick(f, 0, 1)},
+                   .after = {rows - 1, is_depthwise ? pick(f, 0, 1) : 2},
                    .groups = is_depthwise ? outputs : 1,
                    .pad_value = is_depthwise && index % 3 ? 99 : 0};
-  Node *x = quantized_input(f, x_dtype, SHAPE(2, pick(f, 3, 6), 12, channels * window.groups));
+  Node *x = quantized_input(
+      f, x_dtype, SHAPE(2, pick(f, 3, 6), is_depthwise ? 12 : 7, channels * window.groups));
   Node *filter = random_constant(f, DT_I8, SHAPE(rows, columns, channels, outputs), -128, 127);
   return ir_conv(f->b, x, filter, window, DT_I32);
 }
@@ -162,6 +163,15 @@ static Node *random_epilogue(Fixture *f, Node *sums) {
   }
 }
 
+// Every third is stored as uint8, by a scale that leaves ties, or one that passes all of int32.
+static Node *after_relu(Builder *b, Node *sums, int index) {
+  if (index % 3 != 2)
+    return sums;
+  Node *y = ir_with(b, OP_MUL, ir_convert(b, sums, DT_F32), index == 5 ? 0x1p20 : 0x1p-7);
+  y = ir_with(b, OP_MIN, ir_with(b, OP_MAX, y, 0), UINT8_MAX);
+  return ir_convert(b, ir_bitcast(b, ir_with(b, OP_ADD, y, WHOLE_FLOATS), DT_I32), DT_U8);
+}
+
 static Program *random_program(Fixture *f, const Target *target) {
   Program *program = f->b->program;
   const char *seed = getenv("INGOT_SEED");
@@ -170,7 +180,7 @@ static Program *random_program(Fixture *f, const Target *target) {
   const bool has_quads = cpu->dot >= DOT_QUADS && !cpu->is_microcontroller;
   for (int i = 0; i < CASES + PACKED_CASES + has_quads * USUAL_CASES; i++) {
     const int usual = i - CASES - PACKED_CASES;
-    Node *y = usual >= 0        ? random_usual_sums(f, usual)
+    Node *y = usual >= 0        ? after_relu(f->b, random_usual_sums(f, usual), usual)
               : i < FLOAT_CASES ? random_float_sums(f, i % 2 ? DT_I8 : DT_F16, i / 2)
               : i >= CASES      ? random_epilogue(f, random_packed_sums(f, i - CASES))
                                 : random_epilogue(f, random_sums(f, i));

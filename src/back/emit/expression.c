@@ -175,6 +175,12 @@ static bool converts_integers(const Term *term) {
 void print_store(Printer *p, Site site) {
   const Operand *y = &p->kernel->operands.items[OPERAND_Y];
   const Term *value = p->kernel->value;
+  if (value->kind == TERM_SATURATED) {
+    const char *real = print_term(p, value->arguments[0], site);
+    line(p->code, "vf_store_saturated(%s, %s, " I64 ");", address(p, site.point[OPERAND_Y]), real,
+         site.count);
+    return;
+  }
   if (p->lanes > 1 && converts_integers(value))
     value = value->arguments[0];
   store(p, y->dtype, site.point[OPERAND_Y], y->strides[site.axis], site.count,

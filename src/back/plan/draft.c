@@ -342,8 +342,9 @@ double operation_cycles(Op op) {
   switch (op) {
   case OP_DIV:
   case OP_SQRT:
-  case OP_LOOKUP:
     return 5;
+  case OP_LOOKUP:
+    return 8;
   case OP_EXP:
   case OP_EXPM1:
   case OP_LOG:

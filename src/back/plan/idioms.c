@@ -61,8 +61,25 @@ static bool is_exact_product(const Term *term) {
          exponent <= FLT_MAX_EXP - 8;
 }
 
+// AVX-512 can saturate as it narrows, which saves the upper clamp of a ReLU.
+static Term *before_saturating(const Draft *draft, const Term *term) {
+  const Kernel *kernel = draft->kernel;
+  if (term != kernel->value || term->dtype != DT_U8 || draft->planner->cpu->isa != ISA_AVX512 ||
+      (kernel->kind != KERNEL_CONTRACT && kernel->kind != KERNEL_SLIDE) || kernel->lanes == 1 ||
+      kernel->operands.items[OPERAND_Y].strides[kernel->rank - 1] != 1)
+    return NULL;
+  const Term *whole = before_storing(term);
+  if (!whole || constant_value(whole->arguments[1]) != WHOLE_FLOATS)
+    return NULL;
+  const Term *high = whole->arguments[0];
+  return constant_value(high->arguments[1]) == UINT8_MAX ? high->arguments[0] : NULL;
+}
+
 void replace_idiom(Draft *draft, Term *term) {
   static const float whole_floats = WHOLE_FLOATS;
+  Term *unclamped = before_saturating(draft, term);
+  if (unclamped)
+    *term = (Term){TERM_SATURATED, DT_U8, term->id, .arguments = {unclamped}};
   if (term->dtype != DT_F32)
     return;
   if (is_elu(term))

@@ -64,6 +64,7 @@ typedef enum {
   TERM_OPERATION,
   TERM_ELU, // x < 0 ? expm1(x) : x of its argument, which needs only the cheaper half of expm1
   TERM_MULTIPLY_ADD, // of its three arguments, whose product is exact
+  TERM_SATURATED,    // the nearest uint8 to a float that is not negative; only ever what is stored
 } TermKind;
 
 typedef struct Term Term;
@@ -111,6 +112,9 @@ typedef struct {
   int64_t stride, dilation;
   int64_t outputs; // rows
   int axis;        // of the kernel, which counts those
+  // Where a tile is a whole row of `width` outputs: the terms that start each run of its first, and
+  // those that end each run of its last, which are padding too.
+  int64_t width, leading, trailing;
 } ZeroRows;
 
 // The space is [batch..., rows..., columns], and a unit is one register tile's rows.

@@ -17,6 +17,7 @@ typedef struct {
   Index block_terms;    // of each such block
   Index place;          // among the tiles that share this panel
   Cursor *x;            // for each row
+  uint64_t idle_rows;   // a bit for each whose terms in hand are zeros
   bool is_short;        // it is one of those that share the last rows
 } Tile;
 

@@ -118,6 +118,8 @@ static void print_step(Printer *p, const Tile *tile, int64_t step, int part, Ter
     holds_w ? load_w(p, tile, name, step, part, i) : load_x(p, tile, name, i, terms);
   }
   for (int64_t j = 0; j < max64(xs, ws); j++) {
+    if (holds_w && tile->idle_rows >> j & 1)
+      continue;
     holds_w ? load_x(p, tile, "next", j, terms) : load_w(p, tile, "next", step, part, j);
     for (int64_t i = 0; i < min64(xs, ws); i++) {
       const char *held = format(p->ctx, "held" I64, i);
@@ -274,6 +276,19 @@ static void add_scaled_run(Printer *p, const Tile *tile, Index run) {
   }
 }
 
+static void print_run_between_zeros(Printer *p, const Tile *tile, Index offset, int64_t extent) {
+  const ZeroRows *zeros = &tile->plan->zero_rows;
+  const int64_t counts[] = {zeros->leading, extent - zeros->leading - zeros->trailing,
+                            zeros->trailing};
+  const uint64_t idle_rows[] = {1, 0, (uint64_t)1 << (tile->rows - 1)};
+  Tile part = *tile;
+  for (int i = 0; i < COUNT_OF(counts); i++) {
+    part.idle_rows = idle_rows[i];
+    print_run(p, &part, offset, counts[i]);
+    offset = index_plus(offset, counts[i]);
+  }
+}
+
 static void print_depth(Printer *p, const Tile *tile) {
   const Mode *modes = tile->plan->depth.modes;
   int last = tile->plan->depth.count - 1;
@@ -286,8 +301,8 @@ static void print_depth(Printer *p, const Tile *tile) {
     start_run(p, tile);
   const int64_t done = print_assembly_run(p, tile, offset);
   if (done < modes[last].extent)
-    (tile->plan->staged_terms ? print_staged_run : print_run)(p, tile, index_plus(offset, done),
-                                                              modes[last].extent - done);
+    (tile->plan->staged_terms ? print_staged_run : print_run_between_zeros)(
+        p, tile, index_plus(offset, done), modes[last].extent - done);
   if (tile->plan->scales)
     add_scaled_run(p, tile, k);
   close_loops(p, last);

@@ -124,6 +124,20 @@ static void finish_tiled(Draft *draft, const Node *anchor, const Factors *factor
   draft_finish(draft);
 }
 
+// Leaving them out cuts a run in three, and only between turns.
+static void settle_zero_columns(Kernel *kernel) {
+  const Contraction *plan = &kernel->as.contraction;
+  ZeroRows *zeros = &kernel->as.contraction.zero_rows;
+  const Units *units = &kernel->units;
+  const int64_t turn = (int64_t)plan->unroll * plan->product.depth,
+                run = contraction_run(plan).extent;
+  if (units->run != zeros->axis + 1 || units->tiles.count > 1 ||
+      units->tiles.size != zeros->width || zeros->width == 1 || product_rows(&plan->product) > 1 ||
+      plan->staged_terms || zeros->leading % turn || zeros->trailing % turn || run % turn ||
+      zeros->leading + zeros->trailing >= run)
+    zeros->leading = zeros->trailing = 0;
+}
+
 void plan_contraction(Draft *draft, const Group *group, Access y, const Factors *factors) {
   if (group && group->anchor->dtype == DT_F32 && !node_meets_sizes(group->anchor) &&
       is_inner_product(draft->planner->cpu, factors)) {
@@ -168,6 +182,7 @@ void plan_contraction(Draft *draft, const Group *group, Access y, const Factors 
     add_balance(draft, factors->balance);
   find_zero_rows(kernel, factors->zero_rows);
   choose_tiles(draft, batch_axes);
+  settle_zero_columns(kernel);
   choose_blocks(draft, batch_axes);
   if (contraction->product.x_offset)
     cancel_x_offset(draft, factors);

@@ -52,8 +52,18 @@ static ZeroRows zero_rows_of(const Planner *planner, const Node *conv, const Lay
       node_meets_sizes(conv) || planner->program->has_weights_file ||
       planner->cpu->is_microcontroller)
     return (ZeroRows){0};
-  return (ZeroRows){window->before[0], conv->operands[0]->shape.dims[1], window->stride[0],
-                    window->dilation[0], .outputs = conv->shape.dims[1]};
+  ZeroRows rows = {window->before[0], conv->operands[0]->shape.dims[1], window->stride[0],
+                   window->dilation[0], .outputs = conv->shape.dims[1]};
+  const int64_t *x = conv->operands[0]->shape.dims;
+  const Mode run = depth->modes[depth->count - 1];
+  if (window->groups == 1 && window->dilation[1] == 1 && run.extent == window->size[1] * x[3] &&
+      run.stride == 1) {
+    rows.width = conv->shape.dims[2];
+    const int64_t reach = (rows.width - 1) * window->stride[1] + window->size[1];
+    rows.leading = window->before[1] * x[3];
+    rows.trailing = max64(reach - window->before[1] - x[2], 0) * x[3];
+  }
+  return rows;
 }
 
 static void plan_direct(Planner *planner, const Group *group, Access x, const Shape *shape) {

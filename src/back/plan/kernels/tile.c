@@ -238,6 +238,17 @@ static Problem problem_of(const Draft *draft, int run) {
   return problem;
 }
 
+// Quads are summed so quickly that a small tile's pass through the stack would show.
+static bool has_heavy_epilogue(const Draft *draft) {
+  enum { FEW_SUMS = 16 };
+  const Kernel *kernel = draft->kernel;
+  const Contraction *contraction = &kernel->as.contraction;
+  const int64_t rows = kernel->units.tiles.size;
+  const bool is_quick = contraction->product.form == PRODUCT_MIXED_QUADS && kernel->lanes > 1 &&
+                        rows * contraction->vectors <= FEW_SUMS;
+  return rows > 1 && expression_cycles(draft) >= HEAVY_EPILOGUE_CYCLES * (is_quick ? 2 : 1);
+}
+
 // A tile's rows may come from several axes, taken as one: that fills tiles where the last axis is
 // short, but costs divisions where an operand has gaps between them.
 void choose_tiles(const Draft *draft, int batch_axes) {
@@ -260,8 +271,7 @@ void choose_tiles(const Draft *draft, int batch_axes) {
   contraction->vectors = (int)tile.across;
   kernel_set_units(kernel, (Units){kernel->units.outer, best_run, last,
                                    tiling_of_rows(&problem, (int)tile.value)});
-  contraction->rolled = contraction->balance || (kernel->units.tiles.size > 1 &&
-                                                 expression_cycles(draft) >= HEAVY_EPILOGUE_CYCLES);
+  contraction->rolled = contraction->balance || has_heavy_epilogue(draft);
   contraction->uses_halves = draft->planner->cpu->has_half_units && kernel->lanes > 1 &&
                              contraction->product.form == PRODUCT_PLAIN &&
                              contraction->product.sum_dtype == DT_F32;
