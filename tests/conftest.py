@@ -19,6 +19,15 @@ pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 
 
+@pytest.fixture(scope="session", autouse=True)
+def opencl_driver(tmp_path_factory):
+    """PoCL's own leaks are not ours to find; devices/client.c counts what generated code holds."""
+    os.environ.setdefault("POCL_CACHE_DIR", str(tmp_path_factory.mktemp("pocl")))
+    os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")  # which compiles soonest
+    leaks = harness.ROOT / "tests/devices/leaks.txt"
+    os.environ.setdefault("LSAN_OPTIONS", f"suppressions='{leaks}':print_suppressions=0")
+
+
 @pytest.fixture
 def rng(request):
     """Random numbers that depend on the test's name alone."""

@@ -32,11 +32,7 @@ needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nv
 
 
 @pytest.fixture(autouse=True)
-def driver(monkeypatch, tmp_path_factory):
-    """PoCL's own leaks are not ours to find; client.c counts what generated code holds."""
-    monkeypatch.setenv("POCL_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "pocl"))
-    monkeypatch.setenv("POCL_WORK_GROUP_METHOD", "loops")
-    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={HERE / 'leaks.txt'}")
+def visible_gpu(monkeypatch):
     if os.environ.get("INGOT_GPU"):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", os.environ["INGOT_GPU"])
 
@@ -229,6 +225,23 @@ def test_convert_tensorrt_builds_for_cuda(rng, size, on_gpu, tmp_path):
     assert "float16" in done.stdout
     assert (tmp_path / "out/model.o").exists()
     assert (tmp_path / "out/model.cu").exists() == on_gpu
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("device", "languages"), [("GPU", "C"), pytest.param("CUDA", "C CUDA", marks=needs_nvcc)])
+def test_cmake_links_what_the_device_needs(small, prefix, device, languages, tmp_path):
+    (tmp_path / "main.c").write_text('#include "net.h"\nint main(void) { net_device d; return net_open(&d, 0); }')
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.18)
+        set(CMAKE_CUDA_ARCHITECTURES 86)
+        project(client {languages})
+        find_package(ingot REQUIRED)
+        ingot_add_model(net MODEL {small[0]} DEVICES {device} FLAGS --policy first-supported)
+        add_executable(main main.c)
+        target_link_libraries(main net)""")
+    harness.command("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
+    harness.command("cmake", "--build", "build", cwd=tmp_path)
+    assert "net_run_on_gpu" in harness.command("nm", tmp_path / "build/main").stdout
 
 
 @pytest.mark.slow
