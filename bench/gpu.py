@@ -13,7 +13,7 @@ from bench.models import CACHE, MODELS, ROOT, Model
 from bench.tools import EngineError, execute, log
 
 NETWORKS = ["mobilenet_v2", "resnet50", "transformer"]
-LATENCY_TARGET, MATMUL_TARGET = 1.2, 0.8
+NETWORK_TARGET, MATMUL_TARGET = 1.2, 0.8  # times the libraries' speed
 
 
 def build(model: Model, ingot: Path, architecture: str) -> Path:
@@ -34,11 +34,8 @@ def row(model: Model, found: dict[str, float]) -> str:
     for side in ("ingot", "libraries"):
         if not found[f"{side}_error"] <= model.tolerance:
             raise EngineError(f"{model.title}: {side} is off by {found[f'{side}_error']:.3g}")
-    ratio = found["ingot_ms"] / found["libraries_ms"]
-    if model.name in NETWORKS:
-        verdict = f"{ratio:.2f}x the latency | at most {LATENCY_TARGET}x"
-    else:
-        verdict = f"{1 / ratio:.2f}x the speed | at least {MATMUL_TARGET}x"
+    target = NETWORK_TARGET if model.name in NETWORKS else MATMUL_TARGET
+    verdict = f"{found['libraries_ms'] / found['ingot_ms']:.2f}x | {target}x"
     return f"| {model.title} | {found['ingot_ms']:.3f} | {found['libraries_ms']:.3f} | {verdict} |"
 
 
@@ -50,7 +47,7 @@ def main() -> None:
     parser.add_argument("--build-only", action="store_true", help="needs no GPU")
     options = parser.parse_args()
     rows = [
-        "| Model | Ingot, ms | cuDNN and cuBLAS, ms | Ingot | Target |",
+        "| Model | Ingot, ms | cuDNN and cuBLAS, ms | Ingot's speed | Target |",
         "|---|--:|--:|---|---|",
     ]
     for name in options.models:
