@@ -270,7 +270,7 @@ def report(model, work, *flags):
 def test_the_report_has_groups_buffers_and_times(branching, tmp_path):
     page, facts = report(branching, tmp_path, "--measure", *FIRST_SUPPORTED)
     graph = facts["graphs"][0]
-    assert ["CONV_2D", "TANH"] in [[op["type"] for op in box["ops"]] for box in graph["boxes"]]
+    assert {"MUL", "MEAN"} in [{op["type"] for op in box["ops"]} for box in graph["boxes"]]
     assert all(source < target for source, target, _ in graph["links"])
     assert max(offset + size for offset, size, _, _ in facts["buffers"]) <= facts["arenaBytes"]
     assert sum(kernel["seconds"] for kernel in facts["kernels"]) > 0

@@ -228,9 +228,13 @@ def test_convert_tensorrt_builds_for_cuda(rng, size, on_gpu, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("device", "languages"), [("GPU", "C"), pytest.param("CUDA", "C CUDA", marks=needs_nvcc)])
+@pytest.mark.parametrize(
+    ("device", "languages"), [("GPU", "C"), pytest.param("CUDA", "C CUDA", marks=needs_nvcc)]
+)
 def test_cmake_links_what_the_device_needs(small, prefix, device, languages, tmp_path):
-    (tmp_path / "main.c").write_text('#include "net.h"\nint main(void) { net_device d; return net_open(&d, 0); }')
+    (tmp_path / "main.c").write_text(
+        '#include "net.h"\nint main(void) { net_device d; return net_open(&d, 0); }'
+    )
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.18)
         set(CMAKE_CUDA_ARCHITECTURES 86)

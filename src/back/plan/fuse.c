@@ -76,14 +76,16 @@ static void fuse_elementwise(Planner *planner, const Node *node, Fate *fate) {
   Group *group = fate->group;
   // One scalar op would take a whole vectorised anchor with it.
   bool spoils = group && group->anchor && !group->scalar && is_scalar(node);
-  const bool stands_alone = is_byte_lookup(planner, node);
+  const bool has_vectors = !is_on_gpu(planner, node);
+  const bool stands_alone = has_vectors && is_byte_lookup(planner, node);
   if (!group || group->size >= MAX_GROUP_SIZE || spoils || stands_alone ||
       is_best_stored(node, fate))
     group = fate->group = new_group(planner, node);
   group->size++;
   group->scalar |= is_scalar(node);
   use_operands(planner, node,
-               stands_alone || wants_full_vectors(planner, node, fate) ? NULL : group);
+               stands_alone || (has_vectors && wants_full_vectors(planner, node, fate)) ? NULL
+                                                                                        : group);
 }
 
 static void fuse_anchor(Planner *planner, const Node *node, Fate *fate) {
