@@ -194,6 +194,7 @@ case("log_cumulative_sum", lax.cumlogsumexp, floats(7))
 
 case("dense", lambda x, w, b: nn.relu(x @ w + b), floats(2, 3, 8), floats(8, 5), floats(5))
 case("vectors", lambda x, y: [x @ y, jnp.outer(x, y), jnp.cross(x, y)], floats(3), floats(3))
+case("no_sum", partial(jnp.einsum, "bhq,hk->bhqk"), floats(2, 3, 4), floats(3, 5))
 case("einsum", partial(jnp.einsum, "abcd,dbec->bea"), floats(2, 3, 4, 5), floats(5, 3, 6, 4))
 case(
     "integer_dot",

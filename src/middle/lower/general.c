@@ -65,7 +65,13 @@ Node *ir_dot_general(Builder *b, Node *x, DotAxes of_x, Node *y, DotAxes of_y, D
   Shape kept = SCALAR_SHAPE;
   x = as_matrices(b, as_factor(b, x, dtype), of_x, &kept);
   y = as_matrices(b, as_factor(b, y, dtype), of_y, &kept);
-  Node *product = ir_dot(b, x, matrix_transpose(b, y), sum_type(dtype));
+  y = matrix_transpose(b, y);
+  dtype = sum_type(dtype);
+  for (int axis = 0; axis < of_x.batch.count; axis++)
+    y = expect_shape(b, "rhs", y, shape_with(b->ctx, &y->shape, axis, node_dim(x, axis)));
+  // With nothing to sum it is element-wise, and so fuses with what is around it.
+  Node *product = of_x.summed.count ? ir_dot(b, x, y, dtype)
+                                    : ir_mul(b, ir_convert(b, x, dtype), ir_convert(b, y, dtype));
   return ir_reshape(b, product, with_last_dims(b->ctx, &product->shape, 2, kept));
 }
 
