@@ -1,6 +1,6 @@
 """TensorFlow's tf_library and saved_model_compile_aot, built on Ingot.
 
-They take TensorFlow's arguments and make its targets. docs/build-rules.md lists both.
+They take TensorFlow's arguments and make its targets. docs/install.md lists both.
 """
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")

@@ -202,7 +202,7 @@ def test_library_traces(shell, tmp_path):
 
 def test_cmake_rule(shell, tmp_path):
     project = "cmake_minimum_required(VERSION 3.18)\nproject(app C)\nadd_executable(app app.c)\n"
-    (tmp_path / "CMakeLists.txt").write_text(project + blocks("docs/build-rules.md", "cmake")[0])
+    (tmp_path / "CMakeLists.txt").write_text(project + blocks("docs/install.md", "cmake")[0])
     (tmp_path / "app.c").write_text(
         '#include "kws.h"\nint main(void) { return KWS_LABELS_COUNT != 490; }'
     )

@@ -1,5 +1,5 @@
 # ingot_add_model(NAME MODEL path ...) makes a static library NAME, whose users can include NAME.h.
-# docs/build-rules.md lists the arguments.
+# docs/install.md lists the arguments.
 #
 # Ingot writes C and the project's own compiler builds it, so the object has the project's ABI,
 # sysroot and sanitizers, also when cross-compiling.

@@ -92,4 +92,5 @@ def test_rows_agree_with_tensorflows_registry():
 
 
 def test_manual_lists_the_table():
-    assert harness.ingot("ops", "--markdown").stdout in (harness.ROOT / "docs/ops.md").read_text()
+    page = (harness.ROOT / "docs/tensorflow.md").read_text()
+    assert harness.ingot("ops", "--markdown").stdout in page
