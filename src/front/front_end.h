@@ -26,4 +26,8 @@ typedef struct {
   const SourceModel *(*list_ops)(Context *ctx, const Request *request);
 } FrontEnd;
 
+// `kind` is the format, as in "an ONNX model".
+void refuse_option(Context *ctx, bool is_set, const char *option, const char *kind);
+void refuse_tensorflow_options(Context *ctx, const Request *request, const char *kind);
+
 #endif

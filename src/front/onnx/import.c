@@ -204,17 +204,12 @@ static void declare_output(const Boundary *y, const char *name, Scope *scope) {
   subject_pop(y->ctx);
 }
 
-static void refuse_option(Context *ctx, bool is_set, const char *option) {
-  if (is_set)
-    fail_as(ctx, FAILURE_USAGE, "--%s does not apply to an ONNX model", option);
-}
+static const char KIND[] = "an ONNX model";
 
 static void *open_model(Context *ctx, const ModelFile *file, const Request *request) {
   subject_push(ctx, file->path);
-  refuse_option(ctx, request->config, "config");
-  refuse_option(ctx, request->checkpoint, "checkpoint");
-  refuse_option(ctx, request->tags.count, "tags");
-  refuse_option(ctx, request->variables.count, "variables");
+  refuse_tensorflow_options(ctx, request, KIND);
+  refuse_option(ctx, request->variables.count, "variables", KIND);
   OnnxFile *onnx = onnx_read(ctx, file);
   subject_pop(ctx);
   return onnx;
@@ -258,7 +253,7 @@ static void import_graph(Context *ctx, void *argument) {
 
 static Program *lower(Context *ctx, void *file, const Request *request, Strings *warnings) {
   subject_push(ctx, request->path);
-  refuse_option(ctx, request->signature, "signature");
+  refuse_option(ctx, request->signature, "signature", KIND);
   Import *import = import_new(ctx, file, request);
   import_graph(ctx, import);
   append_strings(ctx, warnings, import->im.warnings);

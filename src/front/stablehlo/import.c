@@ -99,17 +99,12 @@ static void import_module(Context *ctx, void *argument) {
     fail(ctx, "the module has no outputs");
 }
 
-static void refuse_option(Context *ctx, bool is_set, const char *option) {
-  if (is_set)
-    fail_as(ctx, FAILURE_USAGE, "--%s does not apply to a StableHLO file", option);
-}
+static const char KIND[] = "a StableHLO file";
 
 static void *open_model(Context *ctx, const ModelFile *file, const Request *request) {
   subject_push(ctx, file->path);
-  refuse_option(ctx, request->config, "config");
-  refuse_option(ctx, request->checkpoint, "checkpoint");
-  refuse_option(ctx, request->tags.count, "tags");
-  refuse_option(ctx, request->variables.count, "variables");
+  refuse_tensorflow_options(ctx, request, KIND);
+  refuse_option(ctx, request->variables.count, "variables", KIND);
   const HloFile *hlo = hlo_file_read(ctx, file->bytes);
   subject_pop(ctx);
   return (void *)hlo;
@@ -125,7 +120,7 @@ static Import import_new(Context *ctx, const HloFile *file, const Request *reque
 static Program *lower(Context *ctx, void *file, const Request *request, Strings *warnings) {
   (void)warnings;
   subject_push(ctx, request->path);
-  refuse_option(ctx, request->signature, "signature");
+  refuse_option(ctx, request->signature, "signature", KIND);
   Import import = import_new(ctx, file, request);
   import_module(ctx, &import);
   subject_pop(ctx);

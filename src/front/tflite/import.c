@@ -27,11 +27,6 @@ typedef struct {
   Strings unmatched; // arrays that name no tensor, and so must name variables
 } Boundary;
 
-static void refuse_option(Context *ctx, bool is_set, const char *option) {
-  if (is_set)
-    fail_as(ctx, FAILURE_USAGE, "--%s does not apply to a .tflite model", option);
-}
-
 static LiteSignature choose_signature(Context *ctx, const LiteModel *model, const char *key) {
   const int count = model->signatures.count;
   if (!key && count <= 1)
@@ -282,9 +277,7 @@ static void declare_results(const Boundary *y, Slot *slots) {
 
 static void *open_model(Context *ctx, const ModelFile *file, const Request *request) {
   subject_push(ctx, file->path);
-  refuse_option(ctx, request->config, "config");
-  refuse_option(ctx, request->checkpoint, "checkpoint");
-  refuse_option(ctx, request->tags.count, "tags");
+  refuse_tensorflow_options(ctx, request, "a .tflite model");
   const LiteModel *model = tflite_read(ctx, file->bytes);
   subject_pop(ctx);
   return (void *)model;
