@@ -150,6 +150,8 @@ class Builder:
                 )
             case "onnxruntime":
                 return Runnable("onnxruntime", model.onnx)
+            case "openvino" if model.published_as and not model.sizes:
+                return Runnable("openvino_fixed", usual)
             case "openvino" if model.repository or model.quantized:
                 return Runnable("openvino", usual)
             case "openvino":

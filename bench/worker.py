@@ -60,7 +60,7 @@ def load_onnxruntime(job: Job) -> Loaded:
     return Loaded(lambda: session.run_with_iobinding(binding), output.numpy)
 
 
-def load_openvino(job: Job) -> Loaded:
+def load_openvino(job: Job, fixes_sizes: bool = False) -> Loaded:
     # With this package in reach, importing OpenVINO reports to its makers over the network.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
@@ -70,7 +70,11 @@ def load_openvino(job: Job) -> Loaded:
         "INFERENCE_NUM_THREADS": job.threads,
         "INFERENCE_PRECISION_HINT": "f32",
     }
-    request = openvino.Core().compile_model(job.path, "CPU", settings).create_infer_request()
+    core = openvino.Core()
+    model = core.read_model(job.path)
+    if fixes_sizes:
+        model.reshape({name: list(array.shape) for name, array in job.inputs.items()})
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
     for port in request.model_inputs:
         name = next(iter(job.inputs)) if len(job.inputs) == 1 else port.any_name
         request.get_tensor(port).shape = job.inputs[name].shape
@@ -98,10 +102,11 @@ def load_yardstick(job: Job) -> Loaded:
     return Loaded(lambda: library.yardstick_run(job.threads), lambda: job.expected)
 
 
-LOADERS = {
+LOADERS: dict[str, Callable[[Job], Loaded]] = {
     "native": load_native,
     "onnxruntime": load_onnxruntime,
     "openvino": load_openvino,
+    "openvino_fixed": lambda job: load_openvino(job, fixes_sizes=True),
     "litert": load_litert,
     "yardstick": load_yardstick,
 }
