@@ -61,4 +61,5 @@ if(INGOT_TESTS)
     target_link_libraries(${name} PRIVATE ingot_core ingot_random cmocka)
     add_test(NAME ${name} COMMAND ${name})
   endforeach()
+  set_tests_properties(integer_kernels_test PROPERTIES COST 100) # the longest starts first
 endif()

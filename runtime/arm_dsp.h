@@ -61,16 +61,15 @@ INLINE vi vi_dot_mixed_quads(vi x, vi w, vi sum) {
   NEXT_ROWS(extend)                                                                                \
   ADD_COLUMN(LOW_NIBBLES(0), a, c)                                                                 \
   ADD_COLUMN(LOW_NIBBLES(4), b, d)                                                                 \
-  NEXT_ROWS(extend) ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, a, c)                                 \
-      ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, b, d)
+  NEXT_ROWS(extend)                                                                                \
+  ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, a, c) ADD_COLUMN(NEXT_WORD(w, o) HIGH_NIBBLES, b, d)
 
 /* A word of these weights is two terms of both columns, so it splits into the columns. */
 #define TWO_HALFWORDS                                                                              \
   NEXT_WORD(x0, e0)                                                                                \
   NEXT_WORD(x1, e1)                                                                                \
   NEXT_WORD(w, o)                                                                                  \
-  SPLIT("sxtb16", e, o) ADD_PAIR(a, e0, e) ADD_PAIR(b, e0, o) ADD_PAIR(c, e1, e)                   \
-      ADD_PAIR(d, e1, o)
+  SPLIT("sxtb16", e, o) ADD_PAIR(a, e0, e) ADD_PAIR(b, e0, o) ADD_PAIR(c, e1, e) ADD_PAIR(d, e1, o)
 
 /* The same in C, for one row and one column. */
 INLINE vi dot_word(const void *x, int is_signed, vi w, vi sum) {

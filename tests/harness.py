@@ -145,7 +145,7 @@ def save_function(function, arrays, folder, track=None):
     specs = [tf.TensorSpec(array.shape, array.dtype, name) for name, array in inputs.items()]
     module = tf.Module()
     module.tracked = track
-    module.serve = tf.function(serve, input_signature=specs)
+    module.serve = tf.function(serve, input_signature=specs, autograph=False)
     tf.saved_model.save(module, str(folder), signatures=module.serve)
     return inputs
 

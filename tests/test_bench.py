@@ -6,6 +6,7 @@ import sys
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 import harness
 from bench import chart, tables
@@ -71,6 +72,7 @@ def test_tables_and_chart_compare_with_the_fastest_working_peer(tmp_path):
     assert {"8.00x", "0.50x", "LiteRT", "ONNX Runtime"} <= set(labels)
 
 
+@pytest.mark.slow
 def test_an_int8_model_is_exported_and_timed_from_an_empty_cache(tmp_path):
     entries = run_bench(tmp_path, "ds_cnn_int8", "ingot,ingot_auto,litert")
     assert [(entry["failure"], len(entry["samples"])) for entry in entries] == [("", 1)] * 3

@@ -26,6 +26,11 @@ def blocks(page, language):
     return [body for kind, body in fenced if kind == language]
 
 
+def block_with(page, language, words):
+    (found,) = (block for block in blocks(page, language) if words in block)
+    return found
+
+
 # The rest build Ingot or LLVM, as test_install.py and test_tfcompile.py do, or need a C file.
 COMMANDS = [
     pytest.param(block, id=f"{page.stem}-{number}")
@@ -165,7 +170,7 @@ def test_weights_file(shell, tmp_path):
         int main(void) {{
           static _Alignas(KWS_ARENA_ALIGN) unsigned char arena[KWS_ARENA_BYTES + 1];
           float mfcc[] = {c_array(MFCC)}, labels[KWS_LABELS_COUNT];
-          {blocks("docs/generated-code.md", "c")[3]} {printing("labels", 12)}
+          {block_with("docs/generated-code.md", "c", "mmap(")} {printing("labels", 12)}
           return error;
         }}""")
     build = "ingot compile saved_model -q -o kws --weights-file; cc -Werror app.c kws.o"
@@ -213,7 +218,7 @@ def test_cmake_rule(shell, tmp_path):
 
 
 def test_device_description(shell, tmp_path):
-    (tmp_path / "npu.txtpb").write_text(blocks("docs/placement.md", "")[1])
+    (tmp_path / "npu.txtpb").write_text(block_with("docs/placement.md", "", "device {"))
     assert (
         "NPU"
         in shell("ingot place blazeface.tflite --hardware npu.txtpb --devices NPU --json").stdout

@@ -216,7 +216,8 @@ def commit_tree(repository):
     return command(*git, "rev-parse", "HEAD").stdout.strip()
 
 
-@pytest.mark.parametrize("cross", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("cross", [True, False])
 def test_fetch_content(example, tmp_path, cross):
     """An unoptimised compiler is quicker to build."""
     repository = tmp_path / "ingot.git"

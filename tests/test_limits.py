@@ -233,14 +233,18 @@ WITHIN_THE_LIMITS = {
 }
 
 
-@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def with_slow(names, *slow):
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name in slow)) for name in names]
+
+
+@pytest.mark.parametrize("name", with_slow(PAST_A_LIMIT, "outputs", "trials of loops"))
 def test_past_a_limit(name, tmp_path):
     make, message = PAST_A_LIMIT[name]
     assert message in compile_capped(tmp_path, make(), status=1)
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("name", WITHIN_THE_LIMITS)
+@pytest.mark.parametrize("name", with_slow(WITHIN_THE_LIMITS, "nodes"))
 def test_within_the_limits(name, tmp_path):
     compile_capped(tmp_path, WITHIN_THE_LIMITS[name](), status=0)
     assert "int m_run(" in (tmp_path / "m.h").read_text()

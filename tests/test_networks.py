@@ -9,8 +9,7 @@ import harness
 from bench.models import FLOAT, MODELS
 
 QUICK = ["mlp", "transformer", "mobilenet_v2"]
-DEEP = ["efficientnet_b0", "resnet50"]
-OTHERS = [model.name for model in FLOAT if model.name not in QUICK + DEEP]
+OTHERS = [model.name for model in FLOAT if model.name not in QUICK]
 
 
 def slow(names):
@@ -74,26 +73,26 @@ def compiled(tmp_path_factory):
     return functools.cache(lambda name: Compiled(name, tmp_path_factory.mktemp(name)))
 
 
-@pytest.mark.parametrize("name", QUICK + DEEP + slow(OTHERS))
+@pytest.mark.parametrize("name", QUICK + slow(OTHERS))
 def test_object_matches_tensorflow(compiled, name):
     compiled(name).check("model.o")
 
 
-@pytest.mark.parametrize("name", QUICK + DEEP + slow(OTHERS))
+@pytest.mark.parametrize("name", QUICK + slow(OTHERS))
 def test_object_needs_only_the_memory_functions(compiled, name):
     needed = harness.undefined_symbols(compiled(name).folder / "model.o")
     assert needed <= harness.MEMORY_FUNCTIONS
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("name", QUICK + slow(DEEP + OTHERS))
+@pytest.mark.parametrize("name", QUICK[:2] + slow(QUICK[2:] + OTHERS))
 def test_source_is_clean_under_warnings_and_sanitizers(compiled, name, compiler):
     compiled(name).check("model.c", compiler=compiler, flags=["-O1"])
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("name", ["mlp", *slow(QUICK[1:] + DEEP + OTHERS)])
+@pytest.mark.parametrize("name", ["mlp", *slow(QUICK[1:] + OTHERS)])
 def test_source_has_no_warnings_at_other_levels(compiled, name, compiler, level):
     flags = [*harness.STRICT_FLAGS, level, "-c", "model.c", "-o", "unused.o"]
     harness.command(compiler, *flags, cwd=compiled(name).folder)

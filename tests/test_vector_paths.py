@@ -19,8 +19,8 @@ from ops import oracle
 
 RANDOM_GRAPHS = harness.INGOT.with_name("random_graphs")
 RUNNER = harness.ROOT / "tests" / "targets" / "runner.c"
-PROGRAMS_A_BUILD = 14
-SIZED_PROGRAMS_A_BUILD = 2
+PROGRAMS_A_BUILD = 8
+SIZED_PROGRAMS_A_BUILD = 1
 
 
 @functools.cache

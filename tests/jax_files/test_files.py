@@ -63,7 +63,9 @@ def test_a_module_is_cut_at_the_tensors_that_place_names(save):
         "add=GPU",
     )
     placed = harness.ingot("place", model, *pins).stdout
-    doubled, factor = re.search(r"geqrf_ffi.*\s+--feed '(%\d+).*\s+--fetch '(%\d+)", placed).groups()
+    doubled, factor = re.search(
+        r"geqrf_ffi.*\s+--feed '(%\d+).*\s+--fetch '(%\d+)", placed
+    ).groups()
     x = np.arange(-4, 5, dtype=np.float32).reshape(3, 3)
     harness.assert_all_close(harness.run(model, {"x": x}, "--fetch", doubled), {doubled: 2 * x})
     harness.assert_all_close(harness.run(model, {factor: x}), {"result": x.clip(0) + 1})

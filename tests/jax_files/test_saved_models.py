@@ -28,7 +28,7 @@ def test_jax2tf_with_variables_and_sizes(tmp_path, rng):
     module = tf.Module()
     module.w = tf.Variable(w)
     spec = tf.TensorSpec((None, 6), name="x")
-    module.serve = tf.function(lambda x: converted(module.w, x), input_signature=[spec])
+    module.serve = tf.function(lambda x: converted(module.w, x), [spec], autograph=False)
     tf.saved_model.save(module, str(tmp_path), signatures=module.serve)
     for flags in ([], ["--feed", "x={b}x6", "--dim", "b=1..8"]):
         harness.assert_all_close(harness.run(tmp_path, {"x": x}, *flags), function(w, x))

@@ -44,6 +44,7 @@ def test_every_op_has_a_case():
     tested = set().union(*(in_first_type(name).ops() for name in oracle.all_suites()))
     # It needs a SavedModel's assets, so test_tables in tests/tf/test_state.py compares it.
     tested.add("InitializeTableFromTextFileV2")
+    tested.add("XlaCallModule")  # which only JAX writes, in tests/jax_files/test_saved_models.py
     assert sorted({row[0] for row in table()} - tested) == []
 
 

@@ -7,9 +7,10 @@
 #include "base/words.h"
 #include "emit/weights.h"
 
-// A build with sanitizers checks the code that it loads, too.
+// A build with sanitizers checks the code that it loads, too. Optimising that would take most of
+// the tests' time, and hide some accesses.
 #ifdef INGOT_SANITIZE
-#define SANITIZER_FLAGS " -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+#define SANITIZER_FLAGS " -O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
 #else
 #define SANITIZER_FLAGS ""
 #endif
