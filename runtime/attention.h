@@ -67,6 +67,49 @@ INLINE void lanes_to_rows(float *rows, ptrdiff_t stride, const vf *from, ptrdiff
   }
 }
 
+/* Keys or values, where they lie. */
+typedef struct {
+  const float *first;
+  ptrdiff_t rows, row_stride, terms, term_stride;
+} lanes_factor;
+
+/* Sets y[row] to the sum of each of that row's terms times x[term], plus y[row] * `kept` unless
+ * that is null. Each of those is so many vectors. A tile that passes the last row takes that one
+ * again. */
+INLINE void multiply_lanes(int height, int vectors, vf *y, const vf *kept, lanes_factor m,
+                           const vf *x) {
+  ROLLED for (ptrdiff_t row = 0; row < m.rows; row += height, y += height * vectors) {
+    const float *rows[8];
+    vf sums[8][4];
+    UNROLLED for (int r = 0; r < height; r++) {
+      rows[r] = m.first + (row + r < m.rows ? row + r : m.rows - 1) * m.row_stride;
+      UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] =
+          kept ? y[r * vectors + v] * kept[v] : vf_splat(0.0f);
+    }
+    const vf *held = x, *end = x + m.terms * vectors;
+    ROLLED for (ptrdiff_t at = 0; held != end; held += vectors, at += m.term_stride) {
+      UNROLLED for (int r = 0; r < height; r++) {
+        const vf next = vf_splat(rows[r][at]);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] =
+            vf_accumulate(sums[r][v], next, held[v]);
+      }
+    }
+    UNROLLED for (int r = 0; r < height; r++) {
+      UNROLLED for (int v = 0; v < vectors; v++) y[r * vectors + v] = sums[r][v];
+    }
+  }
+}
+
+/* A tile may need every register, and only a function of its own is sure to get them. */
+#define LANES_PRODUCT vf *y, const vf *kept, lanes_factor m, const vf *x
+KERNEL void multiply_lanes_4x1(LANES_PRODUCT) { multiply_lanes(4, 1, y, kept, m, x); }
+KERNEL void multiply_lanes_4x2(LANES_PRODUCT) { multiply_lanes(4, 2, y, kept, m, x); }
+KERNEL void multiply_lanes_4x3(LANES_PRODUCT) { multiply_lanes(4, 3, y, kept, m, x); }
+KERNEL void multiply_lanes_4x4(LANES_PRODUCT) { multiply_lanes(4, 4, y, kept, m, x); }
+KERNEL void multiply_lanes_8x1(LANES_PRODUCT) { multiply_lanes(8, 1, y, kept, m, x); }
+KERNEL void multiply_lanes_8x2(LANES_PRODUCT) { multiply_lanes(8, 2, y, kept, m, x); }
+KERNEL void multiply_lanes_8x3(LANES_PRODUCT) { multiply_lanes(8, 3, y, kept, m, x); }
+
 /* A score so far below the greatest has a weight of exactly 0. */
 #define WEIGHTLESS (-88.0f)
 

@@ -38,7 +38,7 @@ static Index open_vectors(Printer *p, const Queries *q) {
 
 static void print_start(Printer *p, const Queries *q) {
   const Attending *a = q->plan;
-  const int64_t width = round_up(a->width, p->lanes);
+  const int64_t width = round_up(a->width, max64(p->lanes, q->rows));
   line(p->code, "vf queries[" I64 "][%d], weights[" I64 "][%d], sums[" I64 "][%d];",
        round_up(a->depth, p->lanes), q->vectors, a->key_block, q->vectors, width, q->vectors);
   line(p->code, "vf greatest[%d], total[%d], decay[%d];", q->vectors, q->vectors, q->vectors);
@@ -106,47 +106,21 @@ static void print_skip(Printer *p, const Queries *q, Interval keys) {
   line(p->code, "  continue;");
 }
 
-// One step of a register tile: an element for each of its rows, times the vectors of `lanes`.
-static void print_products(Printer *p, const Queries *q, const Cursor *rows, int64_t count,
-                           const char *lanes) {
-  for (int v = 0; v < q->vectors; v++)
-    line(p->code, "const vf held%d = %s[%d];", v, lanes, v);
-  for (int r = 0; r < count; r++) {
-    line(p->code, "const vf next%d = %s;", r, load(p, DT_F32, rows[r], 0, p->lanes));
-    for (int v = 0; v < q->vectors; v++)
-      line(p->code, "s%d_%d = vf_accumulate(s%d_%d, next%d, held%d);", r, v, r, v, r, v);
-  }
+// Of a block of the keys or the values, which is the factor's rows or else its terms.
+static const char *factor(Printer *p, const Queries *q, Matrix matrix, Interval keys,
+                          int64_t features, bool is_by_key) {
+  const char *by_key = format(
+      p->ctx, "%s, " I64, index_expression(p->ctx, index_subtract(p->ctx, keys.end, keys.first)),
+      matrix.row_stride);
+  const char *by_feature = format(p->ctx, I64 ", " I64, features, matrix.column_stride);
+  return format(p->ctx, "(lanes_factor){%s, %s, %s}",
+                address(p, at(p, q, matrix, keys.first, index_constant(0))),
+                is_by_key ? by_key : by_feature, is_by_key ? by_feature : by_key);
 }
 
-static void store_tile(Printer *p, const Queries *q, const char *array, Index row, int64_t count) {
-  for (int r = 0; r < count; r++)
-    for (int v = 0; v < q->vectors; v++)
-      line(p->code, "%s[%s][%d] = s%d_%d;", array, index_expression(p->ctx, index_plus(row, r)), v,
-           r, v);
-}
-
-// A tile that passes the last key takes that one again.
 static void print_scores(Printer *p, const Queries *q, Interval keys) {
-  const Attending *a = q->plan;
-  const Index j = open_loop_over(p, "j", keys, q->rows, STAY_ROLLED);
-  const bool is_even = !a->keys.extent && a->keys.bound % q->rows == 0;
-  Cursor *rows = NEW_ARRAY(p->ctx, Cursor, q->rows);
-  for (int r = 0; r < q->rows; r++) {
-    const Index key = is_even || r == 0
-                          ? index_plus(j, r)
-                          : index_min(p->ctx, index_plus(j, r), index_plus(keys.end, -1));
-    rows[r] = at(p, q, a->key, key, index_constant(0));
-    rows[r] = is_even ? rows[r] : cursor_fix(p, rows[r], a->key.operand);
-    for (int v = 0; v < q->vectors; v++)
-      line(p->code, "vf s%d_%d = vf_splat(0.0f);", r, v);
-  }
-  const Index k = open_rolled_loop(p, "k", index_constant(a->depth));
-  for (int r = 0; r < q->rows; r++)
-    rows[r] = cursor_move(p, rows[r], k, a->key.column_stride);
-  print_products(p, q, rows, q->rows, "queries[k]");
-  close_block(p->code);
-  store_tile(p, q, "weights", index_subtract(p->ctx, j, keys.first), q->rows);
-  close_block(p->code);
+  list_line(p->code, "multiply_lanes_%dx%d(weights[0], 0, %s, queries[0]);", q->rows, q->vectors,
+            factor(p, q, q->plan->key, keys, q->plan->depth, true));
 }
 
 static void print_softmax(Printer *p, const Queries *q, Interval keys) {
@@ -174,21 +148,8 @@ static void print_softmax(Printer *p, const Queries *q, Interval keys) {
 }
 
 static void print_values(Printer *p, const Queries *q, Interval keys) {
-  Cursor *rows = NEW_ARRAY(p->ctx, Cursor, q->rows);
-  for (Pieces piece = pieces_of_run("k", q->plan->width, q->rows); next_piece(p, &piece);) {
-    for (int r = 0; r < piece.count; r++)
-      for (int v = 0; v < q->vectors; v++)
-        line(p->code, "vf s%d_%d = sums[%s][%d] * decay[%d];", r, v,
-             index_expression(p->ctx, index_plus(piece.index, r)), v, v);
-    const Index j = open_loop_over(p, "j", keys, 1, STAY_ROLLED);
-    for (int r = 0; r < piece.count; r++)
-      rows[r] = at(p, q, q->plan->value, j, index_plus(piece.index, r));
-    print_products(p, q, rows, piece.count,
-                   format(p->ctx, "weights[%s]",
-                          index_expression(p->ctx, index_subtract(p->ctx, j, keys.first))));
-    close_block(p->code);
-    store_tile(p, q, "sums", piece.index, piece.count);
-  }
+  list_line(p->code, "multiply_lanes_%dx%d(sums[0], decay, %s, weights[0]);", q->rows, q->vectors,
+            factor(p, q, q->plan->value, keys, q->plan->width, false));
 }
 
 static void print_end(Printer *p, const Queries *q) {
