@@ -144,6 +144,15 @@ INLINE vi vi_dot_pairs(vi x, vi w, vi sum) {
   return sum;
 }
 
+/* The sums of pairs would saturate, were the weights not small. */
+INLINE vi vi_dot_small_quads(vi x, vi w, vi sum) {
+  vi products;
+  __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+          : "+" REGISTER(sum), "=&" REGISTER(products)
+          : REGISTER(x), REGISTER(w), REGISTER(vi_splat(0x10001)));
+  return sum;
+}
+
 /* Repeating the bytes needs no general register. */
 INLINE vi vi_repeat_short_quad(const void *p, int size) {
   vi v;

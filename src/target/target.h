@@ -107,4 +107,9 @@ bool target_can_ask_cpu(const Target *target);
 // Whether the host, if it is of the right architecture, has the instructions.
 bool cpu_runs_here(const Cpu *cpu);
 
+// Whether the CPU lacks quads, but has them for weights whose neighbours sum to no more than 128.
+static inline bool cpu_has_small_quads(const Cpu *cpu) {
+  return cpu->dot == DOT_PAIRS && (cpu->isa == ISA_AVX2 || cpu->isa == ISA_AVX512);
+}
+
 #endif

@@ -1,4 +1,5 @@
-// Every integer form is exact. x86's vpmaddubsw is therefore not among them: it saturates.
+// Every integer form is exact. x86's vpmaddubsw saturates, so it serves only weights for which it
+// cannot.
 #include "plan/product.h"
 
 #include "base/integer.h"
@@ -13,7 +14,7 @@ static const struct {
     [PRODUCT_PAIRS] = {DT_I16, 2, 1, 1.5, 1},       [PRODUCT_BYTE_PAIRS] = {DT_I8, 2, 2, 2, 2},
     [PRODUCT_QUADS] = {DT_I8, 4, 0, 1, 3},          [PRODUCT_MIXED_QUADS] = {DT_U8, 4, 0, 1, 5},
     [PRODUCT_MATRICES] = {DT_I8, 8, 2, 1, 3},       [PRODUCT_HALF_PAIRS] = {DT_BF16, 2, 0, 1, 6},
-    [PRODUCT_FLOAT16_PAIRS] = {DT_F16, 2, 2, 2, 8},
+    [PRODUCT_FLOAT16_PAIRS] = {DT_F16, 2, 2, 2, 8}, [PRODUCT_SMALL_QUADS] = {DT_U8, 4, 2, 2, 1},
 };
 
 // A microcontroller holds each word of four bytes as two of int16 pairs.
@@ -79,6 +80,11 @@ Product product_choose(const Cpu *cpu, DType x_dtype, DType w_dtype, DType sum_d
       cpu->has_float16_dot)
     take_form(&product, cpu, PRODUCT_FLOAT16_PAIRS);
   return product;
+}
+
+void product_take_small_quads(Product *product, const Cpu *cpu) {
+  if (product->form == PRODUCT_PAIRS && are_bytes(product->x_dtype, product->w_dtype))
+    take_form(product, cpu, PRODUCT_SMALL_QUADS);
 }
 
 static void share_steps(Product *product, int parts) {

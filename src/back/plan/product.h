@@ -12,6 +12,7 @@ typedef enum {
   PRODUCT_BYTE_PAIRS,    // two of int8 by int8
   PRODUCT_QUADS,         // four of int8 by int8
   PRODUCT_MIXED_QUADS,   // four of uint8 by int8
+  PRODUCT_SMALL_QUADS,   // the same, but each pair of products must fit in int16
   PRODUCT_MATRICES,      // eight of int8 by int8, for two rows at once
   PRODUCT_HALF_PAIRS,    // two of bfloat16 by bfloat16
   PRODUCT_FLOAT16_PAIRS, // two of float16 by float16
@@ -44,6 +45,9 @@ typedef struct {
 // A depth above 1 needs `packable`: the weights are constant, and x's terms are adjacent.
 Product product_choose(const Cpu *cpu, DType x_dtype, DType w_dtype, DType sum_dtype,
                        bool packable);
+
+// Makes a product of bytes take four at a time. See cpu_has_small_quads().
+void product_take_small_quads(Product *product, const Cpu *cpu);
 
 // Makes a product of bytes read its weights as CPUs with VNNI or sdot do, to share them with one.
 void product_read_quads(Product *product);

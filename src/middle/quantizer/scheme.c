@@ -141,7 +141,7 @@ static int64_t fewest_int4_weights(const Scheme *scheme) {
   return INT64_MAX;
 }
 
-static void round_layers(Scheme *scheme) {
+static void round_layers(Scheme *scheme, const Cpu *cpu) {
   Context *ctx = scheme->program->ctx;
   const QuantizeMode *mode = scheme->options->mode;
   const int64_t fewest = mode->bits == 4 ? fewest_int4_weights(scheme) : 0;
@@ -151,7 +151,7 @@ static void round_layers(Scheme *scheme) {
     const bool is_small =
         layer->node->op == OP_CONV && node_count(weights_of(layer->node)) < fewest;
     if (layer->is_kept ||
-        round_weights(ctx, layer->node, mode, is_small ? 8 : mode->bits, &layer->weights))
+        round_weights(ctx, layer->node, mode, is_small ? 8 : mode->bits, cpu, &layer->weights))
       continue;
     layer->is_kept = true;
     warn(ctx, "'%s' stays float: %s cannot hold its weights",
@@ -169,7 +169,7 @@ Scheme *scheme_new(Program *program, const QuantizeOptions *options, const Targe
   *scheme = (Scheme){.program = program, .options = options};
   Usage usage = usage_find(program);
   find_layers(scheme, &usage);
-  round_layers(scheme);
+  round_layers(scheme, target->cpus.items[0]);
   if (options->mode->input == INPUT_CALIBRATED)
     choose_activations(scheme, &usage, target->cpus.items[0]->is_microcontroller);
   usage_free(ctx, &usage);

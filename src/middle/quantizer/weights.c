@@ -44,6 +44,7 @@ typedef struct {
   int64_t length, inner;
   int64_t taps; // of a convolution, which are the outer part of the middle axis; else 0
   Shape scales;
+  bool has_small_pairs; // see cpu_has_small_quads()
 } Grouping;
 
 static int64_t block_length(int64_t depth) {
@@ -83,6 +84,14 @@ static float peak_of(const float *values, int64_t count) {
     if (fabsf(values[i]) > fabsf(peak))
       peak = values[i];
   return peak;
+}
+
+// The least at which no pair of neighbours rounds to a sum past 128.
+static float pair_scale(const float *values, int64_t count) {
+  float largest = 0;
+  for (int64_t i = 1; i < count; i += 2)
+    largest = fmaxf(largest, fabsf(values[i - 1] / INT8_MAX + values[i] / INT8_MAX));
+  return largest;
 }
 
 // Each of these gives the group's scale.
@@ -177,8 +186,8 @@ static RoundedWeights as_integers(Context *ctx, Tensor real, Grouping by, float 
     const int64_t first = g / by.inner * by.length * by.inner + g % by.inner;
     for (int64_t i = 0; i < by.length; i++)
       group[i] = values[first + i * by.inner];
-    scales[g] =
-        (by.bits == 4 ? round_to_int4 : round_to_int8)(group, by.length, least_scale, steps);
+    const float least = fmaxf(least_scale, by.has_small_pairs ? pair_scale(group, by.length) : 0);
+    scales[g] = (by.bits == 4 ? round_to_int4 : round_to_int8)(group, by.length, least, steps);
     if (by.taps)
       balance_filter(group, steps, scales[g], by);
     for (int64_t i = 0; i < by.length; i++) {
@@ -214,7 +223,7 @@ static float largest_magnitude(Tensor real) {
 }
 
 bool round_weights(Context *ctx, const Node *layer, const QuantizeMode *mode, int bits,
-                   RoundedWeights *rounded) {
+                   const Cpu *cpu, RoundedWeights *rounded) {
   const Node *weights = weights_of(layer);
   Tensor real = node_tensor(weights);
   if (dtype_is_float(mode->dtype)) {
@@ -226,9 +235,11 @@ bool round_weights(Context *ctx, const Node *layer, const QuantizeMode *mode, in
   const float largest = largest_magnitude(real);
   // With calibration a bias counts in the units of its sums, and that of a dead channel must fit.
   const float least_scale = mode->input == INPUT_CALIBRATED ? largest * 0x1p-16F : 0;
+  Grouping by = grouping_of(layer, weights, bits);
+  by.has_small_pairs =
+      bits == 8 && mode->input == INPUT_DYNAMIC && layer->op == OP_DOT && cpu_has_small_quads(cpu);
   if (isfinite(largest))
-    *rounded =
-        as_integers(ctx, real, grouping_of(layer, weights, bits), fmaxf(least_scale, FLT_MIN));
+    *rounded = as_integers(ctx, real, by, fmaxf(least_scale, FLT_MIN));
   if (real.data != weights->as.data)
     blob_free(ctx, (void *)real.data);
   return isfinite(largest);

@@ -4,6 +4,7 @@
 
 #include "ir/ir.h"
 #include "quantizer/options.h"
+#include "target/target.h"
 
 // Sums of squares: of the differences from some values, and of those values.
 typedef struct {
@@ -25,6 +26,6 @@ bool is_depthwise(const Node *layer);
 
 // False if the weights are not finite, or would not stay so.
 bool round_weights(Context *ctx, const Node *layer, const QuantizeMode *mode, int bits,
-                   RoundedWeights *rounded);
+                   const Cpu *cpu, RoundedWeights *rounded);
 
 #endif

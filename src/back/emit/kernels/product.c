@@ -8,6 +8,7 @@ static const char *const dot_names[] = {
     [PRODUCT_BYTE_PAIRS] = "vi_dot_byte_pairs",
     [PRODUCT_QUADS] = "vi_dot_quads",
     [PRODUCT_MIXED_QUADS] = "vi_dot_mixed_quads",
+    [PRODUCT_SMALL_QUADS] = "vi_dot_small_quads",
     [PRODUCT_MATRICES] = "vi_dot_matrices",
     [PRODUCT_HALF_PAIRS] = "vf_dot_bf16_pairs",
     [PRODUCT_FLOAT16_PAIRS] = "vf_dot_f16_pairs",

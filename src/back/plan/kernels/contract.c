@@ -3,6 +3,7 @@
 #include "plan/planner.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #include "base/integer.h"
 #include "ir/quantize.h"
@@ -54,6 +55,25 @@ static bool holds_int4(const Factors *factors, int64_t run) {
          run >= SHORTEST_RUN && are_int4(w->data, w->count);
 }
 
+// Whether two neighbouring terms of a run always fit in int16, whatever uint8 they are multiplied
+// by.
+static bool has_small_pairs(const Factors *factors, int64_t run) {
+  const Access w = factors->w;
+  if (w.buffer->dtype != DT_I8 || w.buffer->trained_from || w.layout.count != 1 ||
+      w.layout.modes[0].stride)
+    return false;
+  for (int64_t row = 0, rows = layout_count(&factors->depth); row < rows; row++) {
+    const int8_t *terms =
+        (const int8_t *)w.buffer->data + w.layout.offset + row * factors->w_row_stride;
+    for (int64_t column = 0; row % run % 2 && column < factors->columns; column++) {
+      const int64_t at = column * factors->w_column_stride;
+      if (abs(terms[at] + terms[at - factors->w_row_stride]) > INT16_MAX / UINT8_MAX)
+        return false;
+    }
+  }
+  return true;
+}
+
 // Bytes are summed as integers within each block, unless they would have to change their sign.
 static Product product_in_blocks(const Cpu *cpu, DType x_dtype, bool packable, int64_t block) {
   const Product integers = product_choose(cpu, x_dtype, DT_I8, DT_I32, packable);
@@ -79,6 +99,9 @@ static Product choose_product(const Draft *draft, const Factors *factors, int ba
     product_pair_terms(&product);
   if (is_int4)
     product_read_nibbles(&product, planner->cpu, layout_count(&contraction->depth));
+  else if (packable && !factors->scales && cpu_has_small_quads(planner->cpu) &&
+           has_small_pairs(factors, run.extent))
+    product_take_small_quads(&product, planner->cpu);
   if (planner->options.packs_quads)
     product_read_quads(&product);
   if (packable && !factors->scales)

@@ -21,7 +21,9 @@ Node *flipped(Builder *b, Node *x) {
                 : ir_bitcast(b, ir_with(b, OP_XOR, x, top_bit(x->dtype)), other_type(x->dtype));
 }
 
-static DType unwanted_type(const Cpu *cpu) { return cpu->dot == DOT_MIXED_QUADS ? DT_I8 : DT_U8; }
+static bool wants_unsigned(const Cpu *cpu) {
+  return cpu->dot == DOT_MIXED_QUADS || cpu_has_small_quads(cpu);
+}
 
 static bool multiplies_by_weights(const Node *node) {
   return (node->op == OP_DOT || node->op == OP_CONV) && node->operands[1]->is_constant &&
@@ -46,7 +48,7 @@ static int moved_operands(const Node *node) {
 
 static Node *flip(Rewriter *r, const Node *node) {
   Builder *b = r->b;
-  const DType unwanted = unwanted_type(r->cpu), wanted = other_type(unwanted);
+  const DType unwanted = wants_unsigned(r->cpu) ? DT_I8 : DT_U8, wanted = other_type(unwanted);
   const Node *bytes = node->op == OP_DEQUANTIZE ? node->operands[0] : node;
   if (node->is_constant || bytes->dtype != unwanted || !node->operand_count)
     return NULL;
@@ -76,6 +78,6 @@ static bool feeds_product(const Usage *usage, const Node *node) {
 
 void choose_signs(Program *program, const Target *target) {
   const Cpu *cpu = target->cpus.items[0];
-  if (cpu->lanes > 1 && (cpu->dot == DOT_MIXED_QUADS || cpu->isa == ISA_NEON))
+  if (cpu->lanes > 1 && (wants_unsigned(cpu) || cpu->isa == ISA_NEON))
     rewrite(program, &(Rewrite){feeds_product, flip, .target = target});
 }
