@@ -391,3 +391,25 @@ def test_cmake_rebuilds_when_the_samples_change(prefix, image_model, tmp_path, i
         assert "3 layers to int8, 1 kept in float" in said
         scales.append(ports(said)[0][0])
     assert scales[1] == pytest.approx(2 * scales[0])
+
+
+@pytest.mark.parametrize(("second", "is_small"), [(64, True), (65, False)])
+def test_small_quads_never_saturate(second, is_small, tmp_path):
+    """255 * (64 + 65) is past int16."""
+    w = np.tile(np.int8([[64, -64], [64, -64]]), (32, 20))
+    w[-1, -2:] = second, -second
+    s = Sketch(np.random.default_rng(0))
+    x = np.full((7, 64), 255, np.uint8)
+    s.op("MatMulInteger", s.feed(x), w)
+    model = s.save(tmp_path)
+    summary(model, tmp_path, "--target", "x86_64-linux-gnu", "--cpu", "avx2")
+    assert ("vi_dot_small_quads" in (tmp_path / "m.c").read_text()) == is_small
+    harness.assert_close(only(run(model, s.inputs)), x.astype(np.int32) @ w)
+
+
+@pytest.mark.parametrize(("cpu", "is_small"), [("avx2", True), ("avx512vnni", False)])
+def test_dynamic_weights_suit_the_cpu(text_model, cpu, is_small, tmp_path):
+    flags = ["--quantize", "int8-dynamic", "--dim", "length=9", "--target", "x86_64-linux-gnu"]
+    summary(text_model, tmp_path, *flags, "--cpu", cpu)
+    source = (tmp_path / "m.c").read_text()
+    assert ("vi_dot_small_quads" in source, "vi_dot_pairs" in source) == (is_small, False)

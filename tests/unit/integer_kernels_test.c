@@ -48,6 +48,8 @@ static Node *random_sums(Fixture *f, int index) {
   DType x_dtype = (DType[]){DT_I8, DT_I8, DT_U8, DT_I16}[index % 4];
   DType w_dtype = index % 5 == 4 ? DT_I16 : DT_I8;
   int64_t most = w_dtype == DT_I8 ? 127 : 255, outputs = pick(f, 1, 40);
+  if (index == 5 || index == 6 || index == 12 || index == 18)
+    most = index < 18 ? 63 : 64; // just within what has small quads, and just past it
   if (index % 3 == 0) {
     int64_t depth = pick(f, 1, 300);
     Node *x = quantized_input(f, x_dtype, SHAPE(pick(f, 1, 9), depth));

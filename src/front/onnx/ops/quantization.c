@@ -113,15 +113,16 @@ static void lower_qlinear_conv(Site *s) {
   site_give(s, as_channels_first(b, requantized(s, y, 6)));
 }
 
-// Less its zero point: as int16, or as float32 by a scale of 1.
+// Less its zero point: as integers, or as float32 by a scale of 1.
 static Node *centred(const Site *s, int place, int64_t axis, DType dtype) {
   Builder *b = s->b;
   Node *x = expect_integers(b, site_name(s, place), site_input(s, place));
   Node *zero = per_axis(s, place + 2, x, axis);
   if (dtype == DT_F32)
     return ir_dequantize(b, x, ir_float(b, DT_F32, 1), zero);
-  x = ir_convert(b, x, DT_I16);
-  return zero ? ir_sub(b, x, ir_convert(b, zero, DT_I16)) : x;
+  if (!zero || node_is_all(zero, 0))
+    return x;
+  return ir_sub(b, ir_convert(b, x, DT_I16), ir_convert(b, zero, DT_I16));
 }
 
 static Node *integer_product(const Site *s, DType dtype) {
