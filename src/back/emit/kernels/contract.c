@@ -166,6 +166,12 @@ static void open_depth_blocks(Printer *p, Tile *tile) {
       define_index(p, "k_end", index_min(ctx, index_add(ctx, first, tile->block_terms), looped))};
 }
 
+static Interval rows_of_tiles(Printer *p, Interval tiles) {
+  const int64_t height = p->kernel->units.tiles.size;
+  const Index end = index_min(p->ctx, index_times(p->ctx, tiles.end, height), live_rows(p));
+  return (Interval){index_times(p->ctx, tiles.first, height), define_index(p, "rows_end", end)};
+}
+
 void print_contraction(Printer *p) {
   const Kernel *kernel = p->kernel;
   const Contraction *plan = &kernel->as.contraction;
@@ -183,6 +189,8 @@ void print_contraction(Printer *p) {
     range = open_blocks(p, "unit", range, plan->unit_block, range.end);
     nest.depth++;
   }
+  if (plan->prefetch && units->run == 0 && !index_is_constant(live_rows(p)))
+    tile.sharing_rows = rows_of_tiles(p, range);
   if (plan->depth_block) {
     open_depth_blocks(p, &tile);
     nest.depth++;

@@ -183,7 +183,7 @@ void print_short_tiles(Printer *p, Tile tile, Index count, int64_t most) {
   const Contraction *full = tile.plan;
   const char *type = value_type(p, p->kernel->fold_dtype), *rows = index_text(ctx, count);
   Contraction plan = *full;
-  plan.prefetch = false;
+  plan.prefetch &= prefetches_by_rows(&tile);
   tile.plan = &plan;
   tile.is_short = true;
   line(p->code, "%s waiting[" I64 "][" I64 "], (*to)[" I64 "] = waiting;", type, most, tile.vectors,

@@ -13,12 +13,15 @@ typedef struct {
   int64_t rows, columns, vectors;
   Cursor w; // then the pointer that walks the panel
   int64_t w_row_stride;
-  Interval depth_block; // of the outermost mode, if that is cut into blocks or has rows to skip
-  Index block_terms;    // of each such block
-  Index place;          // among the tiles that share this panel
-  Cursor *x;            // for each row
-  uint64_t idle_rows;   // a bit for each whose terms in hand are zeros
-  bool is_short;        // it is one of those that share the last rows
+  Interval depth_block;  // of the outermost mode, if that is cut into blocks or has rows to skip
+  Index block_terms;     // of each such block
+  Index place;           // among the tiles that share this panel
+  Interval sharing_rows; // those tiles' rows, where their number varies; else empty
+  Index pace;            // bytes to prefetch for each step
+  int64_t most_pace;
+  Cursor *x;          // for each row
+  uint64_t idle_rows; // a bit for each whose terms in hand are zeros
+  bool is_short;      // it is one of those that share the last rows
 } Tile;
 
 void print_tile(Printer *p, Tile tile, int64_t rows);
@@ -37,7 +40,6 @@ Site site_of(Printer *p, const Tile *tile, const Cursor *row, int64_t vector, co
 // tile_terms.c
 Cursor w_cursor(const Printer *p, const Tile *tile, int64_t step, int64_t vector);
 Cursor *find_x_rows(Printer *p, const Tile *tile);
-void start_prefetch(Printer *p, const Tile *tile);
 void print_terms(Printer *p, const Tile *tile);
 void open_if_last_block(Printer *p, const Tile *tile);
 
@@ -66,5 +68,12 @@ static inline Index whole_turns(Printer *p, Index terms) {
   const int64_t turn = turn_terms(&p->kernel->as.contraction);
   return index_times(p->ctx, index_quotient(p->ctx, terms, turn), turn);
 }
+
+// tile_prefetch.c
+static inline bool prefetches_by_rows(const Tile *tile) {
+  return !index_is(tile->sharing_rows.end, 0);
+}
+void start_prefetch(Printer *p, Tile *tile);
+void print_prefetches(Printer *p, const Tile *tile, int64_t steps);
 
 #endif

@@ -133,19 +133,6 @@ static void print_step(Printer *p, const Tile *tile, int64_t step, int part, Ter
   }
 }
 
-// A block of the depth is several stretches of memory, if a tile spans several narrow panels.
-static int64_t prefetch_stretches(const Printer *p, const Tile *tile) {
-  return tile->plan->depth_block ? ceil_div(tile->vectors * p->lanes, tile->plan->panels.width) : 1;
-}
-
-// The tiles that share a panel each fetch their part of the next one.
-static int64_t prefetch_step_bytes(const Printer *p, const Tile *tile) {
-  const Contraction *plan = tile->plan;
-  int64_t bytes = tile->vectors * product_step_bytes(&plan->product);
-  return ceil_div(bytes, prefetch_stretches(p, tile) *
-                             min64(plan->unit_block, kernel_unit_count(p->kernel)));
-}
-
 // Steps over `count` terms of the innermost mode, from `first` on.
 static void print_steps(Printer *p, const Tile *tile, Index first, int64_t count) {
   const Contraction *plan = tile->plan;
@@ -163,15 +150,8 @@ static void print_steps(Printer *p, const Tile *tile, Index first, int64_t count
       print_step(p, &in_hand, term / depth, (int)(term % depth / each), terms);
   }
   line(p->code, "panel += " I64 ";", steps * tile->w_row_stride);
-  if (plan->prefetch) {
-    int64_t bytes = steps * prefetch_step_bytes(p, tile);
-    int64_t apart = plan->panels.stride * dtype_size(plan->product.w_dtype);
-    for (int64_t i = 0; i < prefetch_stretches(p, tile); i++)
-      for (int64_t offset = i * apart; offset < i * apart + bytes; offset += CACHE_LINE)
-        line(p->code, "prefetch%s(ahead%s);", plan->prefetch_is_far ? "_far" : "",
-             offset ? format(p->ctx, " + " I64, offset) : "");
-    line(p->code, "ahead += " I64 ";", bytes);
-  }
+  if (plan->prefetch)
+    print_prefetches(p, tile, steps);
 }
 
 static Index open_depth_loop(Printer *p, const Tile *tile, int mode, Index end, int64_t step) {
@@ -324,18 +304,6 @@ Cursor *find_x_rows(Printer *p, const Tile *tile) {
     else
       x[r] = cursor_fix(p, rows[r], OPERAND_X);
   return x;
-}
-
-void start_prefetch(Printer *p, const Tile *tile) {
-  const Contraction *plan = tile->plan;
-  int64_t steps = contraction_steps(plan);
-  int64_t next = steps * tile->vectors * product_step_bytes(&plan->product);
-  if (plan->depth_block)
-    steps = steps * plan->depth_block / plan->depth.modes[0].extent;
-  Index distance =
-      index_move(p->ctx, index_constant(next), tile->place, steps * prefetch_step_bytes(p, tile));
-  line(p->code, "uintptr_t ahead = (uintptr_t)panel + (uintptr_t)(%s);",
-       index_expression(p->ctx, distance));
 }
 
 static void join_ways(Printer *p, const Tile *tile) {
