@@ -12,7 +12,8 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
 # A sanitizer's report must not pass for a refusal, which also exits with 1.
-os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
+# GCC 12's ASan guesses at the bounds of a loaded library's thread-locals, and can crash on PoCL's.
+os.environ.setdefault("ASAN_OPTIONS", "exitcode=99:intercept_tls_get_addr=0")
 os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
 
 pytest.register_assert_rewrite("harness")
