@@ -32,12 +32,18 @@ MAYBE_UNUSED static float float_with_bits(uint32_t bits) {
    0x1p112f)
 
 /* Returns the new count of mismatches. */
-static size_t mismatch(const char *name, size_t index, size_t earlier) {
+MAYBE_UNUSED static size_t mismatch(const char *name, size_t index, size_t earlier) {
   (void)name, (void)index;
   if (earlier < 10) {
     SAY("%s: element %lu differs from the reference\n", name, (unsigned long)index);
   }
   return earlier + 1;
+}
+
+static size_t wrong_result(const char *label, const char *meaning) {
+  (void)label, (void)meaning;
+  SAY("%sunlike the reference, the run returned: %s\n", label, meaning);
+  return 1;
 }
 
 static int conclude(const char *model, size_t mismatches) {

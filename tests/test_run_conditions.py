@@ -86,3 +86,11 @@ def test_denormals_are_zeros_as_in_tensorflow(tmp_path, dtype, flags):
     assert want[0, 0] == 0
     np.testing.assert_array_equal(got["fed"], want)
     np.testing.assert_array_equal(got["folded"], want)
+
+
+def test_the_generated_test_says_why_a_run_failed(tmp_path):
+    small_models.dense(tmp_path / "m.pb", 40, 40)
+    flags = ["--cpu", "x86-64-v3", "--emit", "test"]
+    program = build(tmp_path, "x86_64-linux-gnu", "m_test.c", *flags)
+    said = command("qemu-x86_64", "-cpu", "Nehalem", program, status=1).stdout
+    assert said.startswith("unlike the reference, the run returned: unsupported CPU\n")

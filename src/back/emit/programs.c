@@ -209,24 +209,25 @@ static void print_test_run(Code *code, const Unit *unit, int entry, const TestRu
   for (int k = 0; k < ports.count; k++) {
     const char *buffer = buffer_name(unit, entry, ports.items[k]);
     if (ports.items[k]->role != ROLE_OUTPUT && argument_count(ports.items[k]))
-      line(code, "for (i = 0; i < %lld; i++)\n    %s[i] = given_%s[i];",
+      line(code, "for (size_t i = 0; i < %lld; i++)\n    %s[i] = given_%s[i];",
            (long long)argument_count(ports.items[k]), buffer, buffer);
   }
-  line(code, "if (run_entry%d() %s 0)", entry, run->code ? "==" : "!=");
-  line(code, "  wrong = mismatch(%s, i = 0, wrong);",
-       string_literal(ctx, format(ctx, "%sthe result of the run", label)));
+  line(code, "result = run_entry%d();", entry);
+  line(code, "if (result %s 0)", run->code ? "==" : "!=");
+  line(code, "  wrong += wrong_result(%s, %s_error(result));", string_literal(ctx, label),
+       unit->name);
   const EntryPoint *point = &unit->entries.items[entry];
   for (int k = 0; k < point->sizes.count && !run->code; k++) {
     const char *name = point->sizes.items[k].name;
     line(code, "if (sizes%d.%s != %lld)", entry, name, (long long)run->sizes[k]);
-    line(code, "  wrong = mismatch(%s, i = 0, wrong);",
+    line(code, "  wrong = mismatch(%s, 0, wrong);",
          string_literal(ctx, format(ctx, "%sthe size %s", label, name)));
   }
   for (int k = 0; k < ports.count && !run->code; k++) {
     const Argument *output = ports.items[k];
     if (output->role != ROLE_OUTPUT || !argument_count(output))
       continue;
-    line(code, "for (i = 0; i < %lld; i++)", (long long)argument_count(output));
+    line(code, "for (size_t i = 0; i < %lld; i++)", (long long)argument_count(output));
     line(code, "  if (!(%s))",
          agreement(point->source->program, output, buffer_name(unit, entry, output),
                    values_of(run, output)));
@@ -237,7 +238,8 @@ static void print_test_run(Code *code, const Unit *unit, int entry, const TestRu
 
 static void print_test_main(Code *code, const Unit *unit, const TestCase *test_case) {
   open_block(code, "int main(void)");
-  line(code, "size_t i = 0, wrong = 0;");
+  line(code, "size_t wrong = 0;");
+  line(code, "int result;");
   line(code, "start_model();");
   if (unit_seed(unit) && !unit_seed(unit)->variable->initial)
     line(code, "%s_seed(&state, 0);", unit->name); // as the expected outputs had it
