@@ -188,8 +188,7 @@ def test_a_tf2_saved_model_with_nested_functions(tmp_path):
     layer = tf.function(lambda x, w: x @ w)
 
     def model(x, choice):
-        for _ in tf.range(2):
-            x = layer(x, weights[0])
+        _, x = tf.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, layer(x, weights[0])), (0, x))
         branches = [lambda: layer(x, weights[1]), lambda: x + tf.gather(weights[2], 1)]
         return tf.switch_case(choice, branches)
 

@@ -7,10 +7,12 @@
 #include "base/words.h"
 #include "emit/weights.h"
 
-// A build with sanitizers checks the code that it loads, too. Optimising that would take most of
-// the tests' time, and hide some accesses.
+// A build with sanitizers checks the code that it loads, too. ASan sees the accesses that the
+// checks of pointers would foretell, and with those GCC can take twenty times as long.
 #ifdef INGOT_SANITIZE
-#define SANITIZER_FLAGS " -O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
+#define SANITIZER_FLAGS                                                                            \
+  " -O1 -fsanitize=address,undefined -fno-sanitize=null,object-size,pointer-overflow"              \
+  " -fno-sanitize-recover=all"
 #else
 #define SANITIZER_FLAGS ""
 #endif
