@@ -237,7 +237,9 @@ def with_slow(names, *slow):
     return [pytest.param(name, marks=[pytest.mark.slow] * (name in slow)) for name in names]
 
 
-@pytest.mark.parametrize("name", with_slow(PAST_A_LIMIT, "outputs", "trials of loops"))
+@pytest.mark.parametrize(
+    "name", with_slow(PAST_A_LIMIT, "outputs", "trials of loops", "text messages")
+)
 def test_past_a_limit(name, tmp_path):
     make, message = PAST_A_LIMIT[name]
     assert message in compile_capped(tmp_path, make(), status=1)

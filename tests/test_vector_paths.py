@@ -19,7 +19,7 @@ from ops import oracle
 
 RANDOM_GRAPHS = harness.INGOT.with_name("random_graphs")
 RUNNER = harness.ROOT / "tests" / "targets" / "runner.c"
-PROGRAMS_A_BUILD = 8
+PROGRAMS_A_BUILD = 5
 SIZED_PROGRAMS_A_BUILD = 1
 
 

@@ -251,12 +251,16 @@ static void test_neon(void **state) {
 
 static void test_neon_dot_product(void **state) {
   check(*state, AARCH64, "dotprod", AARCH64 "-gcc -static", "qemu-aarch64 -cpu max");
-  restart(*state);
-  check(*state, AARCH64, "dotprod", "clang -static --target=" AARCH64, "qemu-aarch64 -cpu max");
 }
 
 static void test_neon_matrices(void **state) {
   check(*state, AARCH64, "i8mm", AARCH64 "-gcc -static", "qemu-aarch64 -cpu max");
+}
+
+static void test_neon_under_clang(void **state) {
+  if (!getenv("INGOT_SLOW"))
+    skip();
+  check(*state, AARCH64, "dotprod", "clang -static --target=" AARCH64, "qemu-aarch64 -cpu max");
   restart(*state);
   check(*state, AARCH64, "i8mm", "clang -static --target=" AARCH64, "qemu-aarch64 -cpu max");
 }
@@ -276,6 +280,8 @@ static void test_avx2_reads_quads(void **state) {
 }
 
 static void test_avx512_reads_quads(void **state) {
+  if (!getenv("INGOT_SLOW"))
+    skip();
   check(*state, NULL, "avx512,avxvnni", "clang", "");
 }
 #endif
@@ -328,6 +334,7 @@ int main(int argc, char **argv) {
       IR_TEST(test_neon),
       IR_TEST(test_neon_dot_product),
       IR_TEST(test_neon_matrices),
+      IR_TEST(test_neon_under_clang),
       IR_TEST(test_neon_reads_quads),
       IR_TEST(test_cortex_m4),
       IR_TEST(test_cortex_m4_aligned),
