@@ -98,6 +98,19 @@ INLINE vf vf_fma(vf a, vf b, vf c) {
   return c;
 }
 
+/* clang would fold a product by a power of two into these, and wrongly if lanes are unused. */
+INLINE vf vf_from_i32(vi v) {
+  vf y;
+  __asm__("vcvt.f32.s32 %q0, %q1" : "=w"(y) : "w"(v));
+  return y;
+}
+
+INLINE vi vf_truncate(vf v) {
+  vi y;
+  __asm__("vcvt.s32.f32 %q0, %q1" : "=w"(y) : "w"(v));
+  return y;
+}
+
 INLINE vf vf_residual(vf a, vf b, vf c) { return vf_fma(a, b, -c); }
 
 /* Under -ffp-contract=fast, clang ignores its pragma. */

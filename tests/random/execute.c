@@ -199,7 +199,9 @@ Outcome sample_execute_apart(const Sample *sample, const char *runner, const cha
   next += sizeof(int32_t);
   for (int i = 0; i < outcome.results.count; i++) {
     Tensor *result = &outcome.results.items[i];
-    result->shape = shape_when(&result->shape, NULL);
+    const Shape bounds = result->shape;
+    result->shape = (Shape){.rank = bounds.rank};
+    memcpy(result->shape.dims, bounds.dims, sizeof bounds.dims);
     result->data = duplicate(ctx, next, bytes_of(result));
     next += bytes_of(result);
   }
